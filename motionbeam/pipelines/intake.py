@@ -101,9 +101,11 @@ class Intake:
     @cached_property
     def keeps_vectors(self) -> bool:
         """Whether the last job, finished or not, seems to have made the vectors this one needs."""
-        earlier, settings = self.job.run.read_settings(), self.job.settings.to_dict()
+        earlier = self.job.run.read_settings()
         sections = ("seed", "video", "trajectories", "storage", "encoding", "folds")
-        same = all(make_key(earlier.get(name)) == make_key(settings[name]) for name in sections)
+        same = earlier is not None and all(
+            getattr(earlier, name) == getattr(self.job.settings, name) for name in sections
+        )
         return same and (self.is_as_before or not self.earlier)
 
     def _arrange_trajectories(self) -> set[str]:

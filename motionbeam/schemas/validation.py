@@ -24,6 +24,23 @@ def setting(default: Any, low: float = -math.inf, high: float = math.inf) -> Any
     return dataclasses.field(default=default, metadata={"range": (low, high)})
 
 
+def opt_in(default: Any, low: float = -math.inf, high: float = math.inf) -> Any:
+    """A `setting` that is part of a key only when changed, so adding one keeps users' stored work.
+
+    Its default must therefore do what was done without it, and can never change.
+    """
+    return dataclasses.field(default=default, metadata={"range": (low, high), "opt_in": True})
+
+
+def key_fields(record: Any) -> dict[str, Any]:
+    """The fields of a dataclass that name its work."""
+    return {
+        field.name: getattr(record, field.name)
+        for field in dataclasses.fields(record)
+        if not (field.metadata.get("opt_in") and getattr(record, field.name) == field.default)
+    }
+
+
 @dataclasses.dataclass(frozen=True)
 class Section:
     """A group of settings. Fields are scalars, literals, tuples, unions of those, or sections."""

@@ -1,9 +1,10 @@
 """Names for work, derived from everything that it depends on."""
 
-import dataclasses
 import hashlib
 import json
 from typing import Any
+
+from motionbeam.schemas.validation import key_fields
 
 KEY_PATTERN = "[0-9a-f]{32}"
 KEYED_NAME = rf"{KEY_PATTERN}(\.parquet|\.safetensors|-\w+\.\w+)"  # a file named by its key
@@ -11,7 +12,7 @@ KEYED_NAME = rf"{KEY_PATTERN}(\.parquet|\.safetensors|-\w+\.\w+)"  # a file name
 
 def make_key(*parts: Any) -> str:
     """A digest of JSON values and dataclasses."""
-    return digest(json.dumps(parts, sort_keys=True, default=dataclasses.asdict).encode())
+    return digest(json.dumps(parts, sort_keys=True, default=key_fields).encode())
 
 
 def digest(content: bytes) -> str:

@@ -11,7 +11,6 @@ import posixpath
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator
 from pathlib import Path
-from typing import Any
 
 import pyarrow as pa
 import yaml
@@ -145,13 +144,13 @@ class RunFolder:
         else:
             files.write_bytes(self.path(name), content)
 
-    def read_settings(self) -> dict[str, Any]:
-        """The last job's config.yaml; empty if there is none, or it has been spoilt."""
+    def read_settings(self) -> Settings | None:
+        """The last job's config.yaml, unless there is none or it has been spoilt."""
         try:
             settings = yaml.safe_load(files.read_bytes(self.path("config.yaml")))
-        except (FileNotFoundError, yaml.YAMLError):
-            return {}
-        return settings if isinstance(settings, dict) else {}
+            return Settings().updated(settings) if isinstance(settings, dict) else None
+        except (FileNotFoundError, yaml.YAMLError, UsageError):
+            return None
 
     def write_settings(self, settings: Settings) -> None:
         text = yaml.safe_dump(settings.to_dict(), sort_keys=False, allow_unicode=True)
