@@ -1,0 +1,7 @@
+"""The command that runs SQL on a run."""
+
+import typer
+
+
+def register(app: typer.Typer) -> None:
+    pass

@@ -1,0 +1,7 @@
+"""The commands that show results."""
+
+import typer
+
+
+def register(app: typer.Typer) -> None:
+    pass
