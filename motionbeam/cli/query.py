@@ -1,7 +1,32 @@
 """The command that runs SQL on a run."""
 
-import typer
+from typing import Annotated
+
+from typer import Argument, Option, Typer
+
+from motionbeam.cli import messages
+from motionbeam.cli import options as opt
 
 
-def register(app: typer.Typer) -> None:
-    pass
+def register(app: Typer) -> None:
+    app.command()(query)
+
+
+def query(
+    run: opt.Run,
+    sql: Annotated[
+        str, Argument(metavar="SQL", help='Such as "SELECT * FROM videos", or "SHOW TABLES".')
+    ],
+    out: Annotated[
+        str | None, Option(metavar="FILE", help="Write every row to this .csv or .parquet file.")
+    ] = None,
+    rows: Annotated[int, Option(metavar="N", min=1, help="The most rows to print.")] = 40,
+) -> None:
+    """Run DuckDB's SQL on a run's tables."""
+    from motionbeam.pipelines import queries
+
+    if out is not None:
+        messages.say(f"Wrote {queries.write_query(run, sql, out):,} rows to {out}")
+        return
+    with queries.running_query(run, sql) as result:
+        result.show(max_rows=rows)

@@ -1,0 +1,95 @@
+"""SQL on a run's tables, through DuckDB."""
+
+import contextlib
+import posixpath
+import tempfile
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import duckdb
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+import pyarrow.parquet as pq
+
+from motionbeam.schemas.errors import MotionbeamError, UsageError
+from motionbeam.schemas.locations import Location
+from motionbeam.schemas.storage_errors import explaining_storage_errors
+from motionbeam.store import files
+from motionbeam.store.datasets import SCHEMAS, open_dataset
+from motionbeam.store.run_folder import RunFolder
+
+BATCH_ROWS = 4096
+FORMULA_START = r"[-=+@\t\r]"
+
+
+def query(run: Location, sql: str, parameters: Sequence[Any] = ()) -> pa.Table:
+    """The result of a query in which each table is a view. `parameters` fill its `?` marks."""
+    with running_query(run, sql, parameters) as result:
+        return _batches(result).read_all()
+
+
+def write_query(run: Location, sql: str, out: Location) -> int:
+    """Stream a query's result to a .csv or .parquet file, and return its number of rows."""
+    url, folder = files.absolute(str(out)), RunFolder(run)
+    suffix = posixpath.splitext(url)[1].lower()
+    if suffix not in (".csv", ".parquet"):
+        raise UsageError(f"{out} must end in .csv or .parquet")
+    if any(url.startswith(folder.path(name, "")) for name in SCHEMAS):
+        raise UsageError(f"{out} would become part of a table of the run; write it elsewhere")
+    with running_query(run, sql) as result, files.write_atomically(url) as path:
+        batches = _batches(_with_lists_as_text(result) if suffix == ".csv" else result)
+        opener = pyarrow.csv.CSVWriter if suffix == ".csv" else pq.ParquetWriter
+        count = 0
+        with opener(path, batches.schema) as writer:
+            for batch in batches:
+                writer.write_batch(_without_formulas(batch) if suffix == ".csv" else batch)
+                count += len(batch)
+    return count
+
+
+@contextlib.contextmanager
+def running_query(
+    run: Location, sql: str, parameters: Sequence[Any] = ()
+) -> Iterator[duckdb.DuckDBPyRelation]:
+    """The query, which runs as it is read."""
+    folder = RunFolder(run)
+    folder.require()
+    with explaining_storage_errors(), tempfile.TemporaryDirectory() as spill:
+        try:
+            with duckdb.connect(config={"temp_directory": spill}) as connection:
+                connection.execute("SET python_enable_replacements = false")
+                for name in SCHEMAS:
+                    connection.register(name, open_dataset(folder, name))
+                result = connection.sql(sql, params=list(parameters) or None)
+                if result is None:
+                    raise UsageError("the SQL gives no rows; end it with a SELECT")
+                yield result
+        except (duckdb.OutOfMemoryException, duckdb.IOException) as error:
+            raise MotionbeamError(str(error)) from None
+        except duckdb.Error as error:
+            raise UsageError(f"{error}\nThe tables are {', '.join(SCHEMAS)}.") from None
+
+
+def _batches(result: duckdb.DuckDBPyRelation) -> pa.RecordBatchReader:
+    return result.to_arrow_reader(BATCH_ROWS)
+
+
+def _with_lists_as_text(result: duckdb.DuckDBPyRelation) -> duckdb.DuckDBPyRelation:
+    is_plain = [kind.id not in ("list", "array", "struct", "map", "enum") for kind in result.types]
+    columns = [
+        duckdb.SQLExpression(f"#{number}" if plain else f"#{number}::VARCHAR").alias(name)
+        for number, (name, plain) in enumerate(zip(result.columns, is_plain, strict=True), 1)
+    ]
+    return result.project(*columns)
+
+
+def _without_formulas(batch: pa.RecordBatch) -> pa.RecordBatch:
+    """An apostrophe goes before text that a spreadsheet would otherwise run."""
+    columns = [
+        pc.replace_substring_regex(column, f"^({FORMULA_START})", r"'\1")
+        if pa.types.is_string(column.type)
+        else column
+        for column in batch.columns
+    ]
+    return pa.record_batch(columns, batch.schema)
