@@ -21,7 +21,7 @@ from motionbeam.tubes.transitions import cell_pairs
 
 class LiteralDetector:
     def __init__(self, detector: Detector) -> None:
-        self._detector, network = detector, detector.network
+        self._detector, network = detector, detector.networks[0]
         self._patches, self._layers = [], []
         for level, counts, head in zip(
             network.levels, detector.model.transitions, network.heads, strict=True
@@ -38,9 +38,9 @@ class LiteralDetector:
     @torch.inference_mode()
     def outputs(self, pair: np.ndarray) -> Tensor:
         """(tubes, outputs) for two frames (2, size, size, 3) of BGR bytes."""
-        network = self._detector.network
+        network = self._detector.networks[0]
         pixels = torch.from_numpy(pair).to(self._detector.hardware.device)
-        maps = network.feature_maps(network.normalise(pixels.flip(-1).permute(0, 3, 1, 2)))
+        maps = network.feature_maps(network.from_bytes(pixels))
         outputs = []
         for features, patches, layer in zip(maps, self._patches, self._layers, strict=True):
             pooled = [features[frame].flatten(1)[:, patches[:, frame]] for frame in (0, 1)]
@@ -51,17 +51,17 @@ class LiteralDetector:
     def steps(self, videos: Iterable[Video]) -> Iterator[VideoStep | VideoEnd]:
         """What `detect_steps` yields."""
         detector = self._detector
-        size, settings = detector.model.settings.detector.input_size, detector.settings.detection
+        settings = detector.settings.detection
         for video in videos:
             before = None
-            for item in read_frames(video, size, settings.delta):
+            for item in read_frames(video, detector.input, settings.delta):
                 if not isinstance(item, Frame):
                     yield item
                     continue
                 if before:
                     outputs = self.outputs(np.stack([before.pixels, item.pixels]))
-                    found = best_microtubes(outputs[None], detector.anchors.boxes, settings)
-                    yield as_step(before, item, found[0].cpu().numpy())
+                    found = best_microtubes([outputs[None]], detector.anchors.boxes, settings)
+                    yield as_step(before, item, found[0].cpu().numpy(), settings.padding)
                 before = item
 
 

@@ -15,10 +15,15 @@ def box_area(boxes: Array) -> Array:
     return width * height
 
 
-def box_iou(a: Array, b: Array) -> Array:
-    """Intersection over union (...) of broadcastable float boxes (..., 4); 0 if both are empty."""
+def box_intersection(a: Array, b: Array) -> Array:
+    """The areas (...) that broadcastable boxes (..., 4) share."""
     width = a[..., 2].clip(max=b[..., 2]) - a[..., 0].clip(min=b[..., 0])
     height = a[..., 3].clip(max=b[..., 3]) - a[..., 1].clip(min=b[..., 1])
-    intersection = width.clip(min=0) * height.clip(min=0)
+    return width.clip(min=0) * height.clip(min=0)
+
+
+def box_iou(a: Array, b: Array) -> Array:
+    """Intersection over union (...) of broadcastable float boxes (..., 4); 0 if both are empty."""
+    intersection = box_intersection(a, b)
     union = box_area(a) + box_area(b) - intersection
     return intersection / (union + (union == 0))

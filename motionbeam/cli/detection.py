@@ -23,13 +23,24 @@ def train_detector(
     annotations: Annotated[str, opt.ANNOTATIONS],
     out: opt.Out,
     splits: opt.Splits = None,
+    start_from: Annotated[
+        str | None, typer.Option(metavar="RUN", help="A trained detector to fine-tune.")
+    ] = None,
     group_by: opt.GroupBy = None,
     workers: opt.Workers = None,
     config: opt.Config = None,
     set_: opt.Set = None,
 ) -> None:
     """Train a TraMNet action detector on videos with boxes."""
-    run_job(context, motionbeam.train_detector, videos, out, annotations=annotations, splits=splits)
+    run_job(
+        context,
+        motionbeam.train_detector,
+        videos,
+        out,
+        annotations=annotations,
+        splits=splits,
+        start_from=start_from,
+    )
 
 
 def detect(
@@ -37,6 +48,9 @@ def detect(
     videos: opt.Videos,
     model: opt.Model,
     out: opt.Out,
+    flow_model: Annotated[
+        str | None, typer.Option(metavar="RUN", help="A trained flow stream to fuse scores with.")
+    ] = None,
     annotations: Annotated[str | None, opt.ANNOTATIONS] = None,
     splits: opt.Splits = None,
     workers: opt.Workers = None,
@@ -46,7 +60,14 @@ def detect(
 ) -> None:
     """Find action tubes with a trained detector, and score them if there are annotations."""
     run_job(
-        context, motionbeam.detect, videos, out, model=model, annotations=annotations, splits=splits
+        context,
+        motionbeam.detect,
+        videos,
+        out,
+        model=model,
+        flow_model=flow_model,
+        annotations=annotations,
+        splits=splits,
     )
 
 
@@ -61,10 +82,16 @@ def evaluate_tubes(
     splits: Annotated[
         str | None, typer.Option(metavar="PATH", help="Score only the videos of this test list.")
     ] = None,
+    trimmed: Annotated[
+        bool,
+        typer.Option("--trimmed", help="Cut the tubes to the true spans, as for trimmed videos."),
+    ] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print every figure, as JSON.")] = False,
 ) -> None:
     """Score anyone's tubes: video-mAP and frame-mAP."""
-    figures = motionbeam.evaluate_tubes(truth, tubes, protocol.value, splits=splits)
+    figures = motionbeam.evaluate_tubes(
+        truth, tubes, protocol.value, splits=splits, trimmed=trimmed
+    )
     if as_json:
         print(json.dumps(figures, indent=2))
     else:

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from motionbeam.gpu_stages.streams import FLOW_STACK
 from motionbeam.schemas.detector_settings import DetectorSettings
 from motionbeam.schemas.errors import UsageError
 from motionbeam.store import files
@@ -100,6 +101,8 @@ def create_base(settings: DetectorSettings) -> VggBase | StridedBase:
             pretrained=weights != "none",
             pretrained_cfg_overlay=source,
             features_only=not is_vgg,
+            # timm repeats the first layer's kernels, and divides them to keep its response.
+            in_chans=3 * FLOW_STACK if settings.stream == "flow" else 3,
         )
         return VggBase(model) if is_vgg else StridedBase(model)
     except Exception as error:  # timm, the hub's client and each file format have their own

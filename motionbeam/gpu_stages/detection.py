@@ -10,35 +10,50 @@ import safetensors.torch
 import torch
 from torch import Tensor
 
+from motionbeam.geometry import box_area
 from motionbeam.gpu_stages.anchor_tubes import AnchorTubes
 from motionbeam.gpu_stages.devices import BatchSize, Hardware, choose_hardware
 from motionbeam.gpu_stages.frames import Frame, read_ahead
 from motionbeam.gpu_stages.network import TraMNet
+from motionbeam.gpu_stages.streams import CHANNELS, InputFormat
 from motionbeam.gpu_stages.suppression import best_microtubes
-from motionbeam.schemas.detector_settings import TubeSettings
+from motionbeam.schemas.detector_settings import Padding, TubeSettings
 from motionbeam.schemas.errors import UsageError
 from motionbeam.schemas.records import Video
 from motionbeam.store import files
 from motionbeam.tubes.events import VideoEnd, VideoStep, VideoTubes, link_videos
 from motionbeam.tubes.microtubes import MicroTubes
-from motionbeam.tubes.model import DetectorModel, read_model
+from motionbeam.tubes.model import DetectorModel, read_model, require_fusable
+from motionbeam.tubes.padding import padding_offset
 
 # A GPU works on these while the oldest batch's results are linked.
 _BATCHES_AHEAD = 2
 
 
 class Detector:
-    """A model on its device. Of `settings` it uses transitions, detection and linking."""
+    """A model on its device. Of `settings` it uses transitions, detection and linking.
+
+    `networks` are the model's own and any whose scores are fused with it, on the same anchors.
+    """
 
     def __init__(
-        self, model: DetectorModel, network: TraMNet, settings: TubeSettings, hardware: Hardware
+        self,
+        model: DetectorModel,
+        networks: Sequence[TraMNet],
+        settings: TubeSettings,
+        hardware: Hardware,
     ) -> None:
         self.model, self.settings, self.hardware = model, settings, hardware
-        self.network = network.to(hardware.device, memory_format=torch.channels_last).eval()  # type: ignore[call-overload]
+        self.networks = [
+            network.to(hardware.device, memory_format=torch.channels_last).eval()  # type: ignore[call-overload]
+            for network in networks
+        ]
         self.anchors = AnchorTubes(
-            network.levels, model.transitions, settings.transitions, hardware.device
+            networks[0].levels, model.transitions, settings.transitions, hardware.device
         )
         detection = settings.detection
+        streams = tuple(network.stream for network in networks)
+        self.input = InputFormat(model.settings.detector.input_size, streams, detection.padding)
         self.batch = BatchSize(detection.batch_size or (64 if hardware.is_gpu else 8))
         self.trim = model.trims(detection)
         self._halves = torch.compile(self.halves) if detection.compile else self.halves
@@ -49,15 +64,20 @@ class Detector:
         return str(self.hardware)
 
     def halves(self, pixels: Tensor) -> Tensor:
-        """The network's result for frames (n, size, size, 3) of BGR bytes."""
+        """The networks' results, joined along their outputs, for frames in the `input` format."""
+        parts = pixels.split([CHANNELS[stream] for stream in self.input.streams], dim=-1)
         with self.hardware.autocast():
-            return self.network(self.network.normalise(pixels.flip(-1).permute(0, 3, 1, 2)))
+            results = [
+                network(network.from_bytes(part))
+                for network, part in zip(self.networks, parts, strict=True)
+            ]
+        return results[0] if len(results) == 1 else torch.cat(results, dim=-1)
 
     @torch.inference_mode()
     def start_batch(
         self, frames: Sequence[Frame], previous: Tensor | None
     ) -> tuple[Callable[[], np.ndarray], Tensor]:
-        """Begin on `best_microtubes` of each frame paired with the one before it.
+        """Begin on `best_microtubes` of each frame paired with the one before it, or with itself.
 
         Returns a function that waits for them, and the `previous` to pass with the next batch.
         """
@@ -67,8 +87,10 @@ class Detector:
         pixels = torch.empty((rows, *frames[0].pixels.shape), dtype=torch.uint8, pin_memory=is_gpu)
         np.stack([frame.pixels for frame in frames], out=pixels.numpy()[:count])
         last = self._halves(pixels.to(self.hardware.device, non_blocking=True))[:count]
-        first = torch.cat([last[:1] if previous is None else previous, last[:-1]])
-        outputs = self.anchors.join(first, last)
+        first = last
+        if not self.model.settings.detector.single_frames:
+            first = torch.cat([last[:1] if previous is None else previous, last[:-1]])
+        outputs = self.anchors.join(first, last).chunk(len(self.networks), dim=-1)
         found = best_microtubes(outputs, self.anchors.boxes, self.settings.detection)
         found = found.to("cpu", non_blocking=True)
         arrival = torch.cuda.current_stream(self.hardware.device).record_event() if is_gpu else None
@@ -93,12 +115,22 @@ def load_network(folder: str, model: DetectorModel) -> TraMNet:
     return network
 
 
-def load_detector(folder: str, settings: TubeSettings, device_index: int = 0) -> Detector:
-    """The model in `folder`, on GPU `device_index` modulo the number of GPUs, or on the CPU."""
+def load_detector(
+    folder: str, settings: TubeSettings, device_index: int = 0, flow_folder: str | None = None
+) -> Detector:
+    """The model in `folder`, on GPU `device_index` modulo the number of GPUs, or on the CPU.
+
+    With `flow_folder`, that flow model's scores are fused with its own.
+    """
     detection = settings.detection
     hardware = choose_hardware(detection.device, detection.precision, device_index)
     model = read_model(folder)
-    return Detector(model, load_network(folder, model), settings, hardware)
+    networks = [load_network(folder, model)]
+    if flow_folder is not None:
+        flow = read_model(flow_folder)
+        require_fusable(model, flow)
+        networks.append(load_network(flow_folder, flow))
+    return Detector(model, networks, settings, hardware)
 
 
 def detect_tubes(
@@ -120,9 +152,8 @@ def detect_steps(
     on_batch: Callable[[Video, int], None] | None = None,
 ) -> Iterator[VideoStep | VideoEnd]:
     """Like `detect_tubes`, but with each step's micro-tubes in place of the linked tubes."""
-    size, delta = detector.model.settings.detector.input_size, detector.settings.detection.delta
-    before = None
-    with contextlib.closing(read_ahead(videos, size, delta, detector.hardware.decoders)) as items:
+    wanted, delta, before = detector.input, detector.settings.detection.delta, None
+    with contextlib.closing(read_ahead(videos, wanted, delta, detector.hardware.decoders)) as items:
         for batch, found in _run_batches(detector, items):
             results = iter(found)
             for item in batch:
@@ -130,19 +161,30 @@ def detect_steps(
                     before = None
                     yield item
                     continue
-                result = next(results)  # meaningless for a video's first frame
-                if before:
-                    yield as_step(before, item, result)
+                result = next(results)
+                if detector.model.settings.detector.single_frames:
+                    if item is not before:  # a lone frame comes twice
+                        yield as_step(item, item, result, wanted.padding)
+                elif before:  # a video's first frame has no pair yet
+                    yield as_step(before, item, result, wanted.padding)
                 before = item
             if on_batch and before:
                 on_batch(before.video, before.number)
 
 
-def as_step(first: Frame, last: Frame, found: np.ndarray) -> VideoStep:
+def as_step(first: Frame, last: Frame, found: np.ndarray, padding: Padding) -> VideoStep:
     """One pair's `best_microtubes` in source pixels."""
     classes, slots = np.nonzero(found[..., -1])
     rows, info = found[classes, slots], last.info
-    boxes = rows[:, :-1].reshape(-1, 2, 4) * np.array([info.width, info.height] * 2, np.float32)
+    size = np.array([info.width, info.height] * 2, np.float32)
+    boxes = rows[:, :-1].reshape(-1, 2, 4) * (size + np.array(padding * 2, np.float32))
+    if any(padding):
+        boxes -= [
+            padding_offset(one.video.video_id, one.number, padding) * 2 for one in (first, last)
+        ]
+        boxes = boxes.clip(0, size)
+        is_inside = box_area(boxes).all(axis=1)
+        boxes, rows, classes = boxes[is_inside], rows[is_inside], classes[is_inside]
     microtubes = MicroTubes(first.number, last.number, boxes, rows[:, -1], classes)
     return VideoStep(last.video, info, microtubes)
 

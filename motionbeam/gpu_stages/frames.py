@@ -1,22 +1,28 @@
 """Frames as the network takes them, decoded by threads that work ahead of it."""
 
 import contextlib
+import itertools
 import queue
 import threading
 from collections import deque
 from collections.abc import Generator, Iterable, Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, takewhile
+from typing import TypeVar
 
 import cv2
 import numpy as np
 
+from motionbeam.gpu_stages.streams import InputFormat
 from motionbeam.schemas.errors import VideoError
 from motionbeam.schemas.records import Video, VideoInfo
 from motionbeam.tubes.events import VideoDone, VideoEnd, VideoFailed
+from motionbeam.tubes.padding import padding_offset
 from motionbeam.video.decoding import VideoReader
 
 _BYTES_AHEAD = 64 << 20  # per thread; enough for the whole of a short clip
+
+_Item = TypeVar("_Item")
 
 cv2.setNumThreads(1)  # videos are decoded side by side; OpenCV's own threads only slow that
 
@@ -26,7 +32,7 @@ class Frame:
     video: Video
     info: VideoInfo
     number: int
-    pixels: np.ndarray  # (size, size, 3) BGR
+    pixels: np.ndarray  # as an InputFormat describes them
 
 
 def resize(image: np.ndarray, size: int) -> np.ndarray:
@@ -35,29 +41,83 @@ def resize(image: np.ndarray, size: int) -> np.ndarray:
     return cv2.resize(image, (size, size), interpolation=method)
 
 
-def read_frames(video: Video, size: int, delta: int) -> Iterator[Frame | VideoEnd]:
+class InputReader:
+    """The network's inputs for rising frames of one video. It holds at most six frames."""
+
+    def __init__(self, reader: VideoReader, video_id: str, wanted: InputFormat) -> None:
+        self._reader, self._video_id, self._format = reader, video_id, wanted
+        self._images: dict[int, np.ndarray] = {}  # as decoded
+        self._last = -1  # the number of the last frame decoded
+        if "flow" in wanted.streams:
+            from motionbeam.gpu_stages.flow_images import FlowStacker  # compiles its kernels
+
+            self._stacker = FlowStacker(wanted.size)
+
+    def move_to(self, number: int) -> bool:
+        """Make a later frame the current one or, if the video ends before it, stay."""
+        first = max(number, self._last + 1)
+        images = self._reader.frames(first, number + self._format.lookahead)
+        for own, image in enumerate(images, first):
+            self._images[own], self._last = image, own
+        if number > self._last:
+            return False
+        self._images = {own: image for own, image in self._images.items() if own >= number}
+        return True
+
+    def pixels(self) -> np.ndarray:
+        """The current frame's input. Flow looks ahead in the file, past the end of any range."""
+        number = min(self._images)
+        parts = [
+            self._square(number)
+            if stream == "rgb"
+            else self._stacker.stack(number, self._last, self._square)
+            for stream in self._format.streams
+        ]
+        return parts[0] if len(parts) == 1 else np.concatenate(parts, axis=-1)
+
+    def _square(self, number: int) -> np.ndarray:
+        image, (across, down) = self._images[number], self._format.padding
+        if across or down:
+            left, top = padding_offset(self._video_id, number, self._format.padding)
+            sides = top, down - top, left, across - left
+            image = cv2.copyMakeBorder(image, *sides, cv2.BORDER_REFLECT)
+        return resize(image, self._format.size)
+
+
+def every_nth(items: Iterable[_Item], interval: int) -> Iterator[_Item]:
+    """The first item, every interval-th after it and the last, so that each lies between two."""
+    count = 0
+    for count, item in enumerate(items):
+        if count % interval == 0:
+            yield item
+    if count % interval:
+        yield item
+
+
+def read_frames(video: Video, wanted: InputFormat, delta: int) -> Iterator[Frame | VideoEnd]:
     """Every delta-th frame and the last, then the video's end. A lone frame comes twice."""
+    first, last = video.first_frame, video.last_frame
     try:
         with VideoReader(video.uri, video.landmark) as reader:
-            info, count = reader.info, 0
-            for count, image in enumerate(reader.frames(video.first_frame, video.last_frame), 1):
-                if (count - 1) % delta == 0:
-                    yield Frame(video, info, video.first_frame + count - 1, resize(image, size))
-        if count == 0:
-            raise VideoError(f"the video ends before frame {video.first_frame}")
-        if count == 1 or (count - 1) % delta:
-            yield Frame(video, info, video.first_frame + count - 1, resize(image, size))
-        yield VideoDone(video, info, count)
+            inputs, frame = InputReader(reader, video.video_id, wanted), None
+            numbers = itertools.count(first) if last is None else range(first, last + 1)
+            for number in every_nth(takewhile(inputs.move_to, numbers), delta):
+                yield (frame := Frame(video, reader.info, number, inputs.pixels()))
+        if frame is None:
+            raise VideoError(f"the video ends before frame {first}")
+        if frame.number == first:
+            yield frame
+        yield VideoDone(video, frame.info, frame.number - first + 1)
     except VideoError as error:
         yield VideoFailed(video, str(error))
 
 
 def read_ahead(
-    videos: Iterable[Video], size: int, delta: int, threads: int
+    videos: Iterable[Video], wanted: InputFormat, delta: int, threads: int
 ) -> Generator[Frame | VideoEnd]:
     """`read_frames` of each video in turn, while the next ones are being decoded."""
-    capacity = _BYTES_AHEAD // (3 * size * size)
-    waiting = (_Decoder(read_frames(video, size, delta), capacity) for video in videos)
+    capacity = _BYTES_AHEAD // (wanted.channels * wanted.size**2)
+    waiting = (_Decoder(read_frames(video, wanted, delta), capacity) for video in videos)
     running = deque(islice(waiting, threads))
     try:
         while running:

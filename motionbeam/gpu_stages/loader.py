@@ -16,18 +16,20 @@ from torch import Tensor
 from torch.nn import functional
 
 from motionbeam.gpu_stages.devices import Hardware
-from motionbeam.gpu_stages.frames import resize
+from motionbeam.gpu_stages.frames import InputReader
 from motionbeam.gpu_stages.network import TraMNet
+from motionbeam.gpu_stages.streams import CHANNELS, FLOW_STACK, STILL, InputFormat
 from motionbeam.schemas.detector_settings import TubeSettings
 from motionbeam.schemas.errors import MotionbeamError, VideoError
 from motionbeam.schemas.records import Video
 from motionbeam.tubes.augmentation import draw_colour_maps, draw_windows, move_boxes
-from motionbeam.tubes.pairs import Clip, PairSampler
+from motionbeam.tubes.pairs import PairSampler
+from motionbeam.tubes.tracks import Clip
 from motionbeam.video.decoding import VideoReader
 
 
 class Batch(NamedTuple):
-    pixels: Tensor  # (n, 2, size, size, 3) BGR bytes, not yet augmented
+    pixels: Tensor  # (n, 2 or for single frames 1, size, size, channels) bytes, not yet augmented
     windows: Tensor  # (n, 4), from `draw_windows`
     colour_maps: Tensor  # (n, 3, 4), from `draw_colour_maps`
     boxes: Tensor  # (n, actors, 2, 4), as seen through the windows
@@ -39,7 +41,11 @@ def training_batches(
 ) -> Generator[Batch]:
     """The batches of steps `first_step` onwards, on the device."""
     size, steps = settings.training.batch_size, settings.training.steps
-    pool_steps = max(settings.training.pool_pairs // size, 1)
+    # A pool of flow takes no more memory than one of RGB.
+    pool_pairs = (
+        settings.training.pool_pairs * CHANNELS["rgb"] // CHANNELS[settings.detector.stream]
+    )
+    pool_steps = max(pool_pairs // size, 1)
     # One thread plans the next pool, and the others decode it.
     threads = ThreadPoolExecutor(hardware.decoders + 1)
 
@@ -63,13 +69,18 @@ def training_batches(
 
 
 def augmented_images(batch: Batch, network: TraMNet) -> Tensor:
-    """The network's input (2n, 3, size, size), with the two frames of a pair next to each other."""
+    """The network's input (frames, channels, size, size), with a pair's frames side by side."""
     images = batch.pixels.flatten(0, 1).permute(0, 3, 1, 2).contiguous().float()
-    maps = batch.colour_maps.repeat_interleave(2, dim=0)
-    from_bgr = maps[..., :3].flip(-1)
-    images = torch.baddbmm(maps[..., 3:], from_bgr, images.flatten(2)).view_as(images)
-    # grid_sample's coordinates run from -1 to 1, and its zero padding is the mean colour.
-    start, end = (2 * batch.windows.repeat_interleave(2, dim=0) - 1).unflatten(1, (2, 2)).unbind(1)
+    windows = batch.windows.repeat_interleave(batch.pixels.shape[1], dim=0)
+    if network.stream == "rgb":
+        maps = batch.colour_maps.repeat_interleave(batch.pixels.shape[1], dim=0)
+        from_bgr = maps[..., :3].flip(-1)
+        images = torch.baddbmm(maps[..., 3:], from_bgr, images.flatten(2)).view_as(images)
+    else:  # motion is magnified and mirrored with the picture
+        sides = (windows[:, 2:] - windows[:, :2]).repeat(1, FLOW_STACK)
+        images = images.sub_(STILL).div_(sides[..., None, None]).add_(STILL)
+    # grid_sample's coordinates run from -1 to 1. Its zero padding is the mean colour, or no motion.
+    start, end = (2 * windows - 1).unflatten(1, (2, 2)).unbind(1)
     size = images.shape[-1]
     along = (torch.arange(size, device=images.device) + 0.5) / size
     x, y = torch.lerp(start[..., None], end[..., None], along).unbind(1)
@@ -87,16 +98,17 @@ def _fill_pool(
     hardware: Hardware,
     threads: ThreadPoolExecutor,
 ) -> Batch:
-    size = settings.detector.input_size
+    detector = settings.detector
+    wanted = InputFormat(detector.input_size, (detector.stream,), settings.training.padding)
     samples = sampler.draw(count, random)
-    pixels = torch.empty((count, 2, size, size, 3), dtype=torch.uint8, pin_memory=hardware.is_gpu)
+    shape = count, 1 if detector.single_frames else 2, wanted.size, wanted.size, wanted.channels
+    pixels = torch.empty(shape, dtype=torch.uint8, pin_memory=hardware.is_gpu)
     places: dict[Video, dict[int, list[np.ndarray]]] = defaultdict(lambda: defaultdict(list))
     for video, frames, images in zip(samples.videos, samples.frames, pixels.numpy(), strict=True):
-        for frame, image in zip(frames.tolist(), images, strict=True):
+        for frame, image in zip(frames.tolist(), images, strict=False):
             places[video][frame].append(image)
-    decoding = threads.map(
-        _decode_into, [sampler.clips[video] for video in places], places.values()
-    )
+    clips = [sampler.clips[video] for video in places]
+    decoding = threads.map(_decode_into, clips, places.values(), [wanted] * len(clips))
     windows = draw_windows(samples.boxes, samples.labels, settings.training, random)
     truth = move_boxes(samples.boxes, samples.labels, windows)
     rest = map(torch.from_numpy, (windows, draw_colour_maps(count, random), *truth))
@@ -104,18 +116,18 @@ def _fill_pool(
     return Batch(pixels, *(part.pin_memory() if hardware.is_gpu else part for part in rest))
 
 
-def _decode_into(clip: Clip, places: dict[int, list[np.ndarray]]) -> None:
+def _decode_into(clip: Clip, places: dict[int, list[np.ndarray]], wanted: InputFormat) -> None:
     video = clip.video
     try:
         with VideoReader(video.uri) as reader:
+            inputs = InputReader(reader, video.video_id, wanted)
             for frame, targets in sorted(places.items()):
                 reader.skip_to(clip.landmark_for(frame))
-                image = next(reader.frames(frame, frame), None)
-                if image is None:
+                if not inputs.move_to(frame):
                     raise VideoError(f"it now ends before frame {frame}")
-                resized = resize(image, len(targets[0]))
+                pixels = inputs.pixels()
                 for target in targets:
-                    target[:] = resized
+                    target[:] = pixels
     except VideoError as error:
         raise MotionbeamError(
             f"{video.video_id} could be read when training began, but no longer: {error}; "

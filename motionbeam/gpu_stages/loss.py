@@ -4,13 +4,15 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from motionbeam.geometry import box_iou
+from motionbeam.geometry import box_area, box_intersection, box_iou
 from motionbeam.gpu_stages.anchor_tubes import encode_boxes
 from motionbeam.gpu_stages.network import NUM_OFFSETS
+from motionbeam.tubes.pairs import UNBOXED
 
 _POSITIVE_IOU = 0.5
 _NEGATIVES_PER_POSITIVE = 3
 _MIN_NEGATIVES = 16  # or a pair without action would teach nothing
+_DOUBTFUL_SHARE = 0.25  # of an anchor's area, that lies where an unboxed actor may be
 
 
 def match(anchors: Tensor, boxes: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
@@ -18,6 +20,7 @@ def match(anchors: Tensor, boxes: Tensor, labels: Tensor) -> tuple[Tensor, Tenso
 
     `anchors` is (tubes, 2, 4), `boxes` (pairs, actors, 2, 4) and `labels` (pairs, actors).
     Classes count from 1; 0 is an empty slot in `labels`, and background in the result.
+    An UNBOXED actor matches nothing.
     """
     present = (labels > 0)[:, :, None]
     overlap = box_iou(boxes[:, :, None], anchors).mean(dim=-1) * present  # (pairs, actors, tubes)
@@ -45,7 +48,10 @@ def multibox_loss(
     surprise = functional.cross_entropy(
         outputs[..., NUM_OFFSETS:].transpose(1, 2), wanted, reduction="none"
     )
-    ranked = surprise.masked_fill(positive, 0).sort(dim=1, descending=True).values
+    is_unboxed = (labels == UNBOXED)[:, :, None, None]
+    covered = box_intersection(boxes[:, :, None], anchors) > _DOUBTFUL_SHARE * box_area(anchors)
+    doubtful = (covered & is_unboxed).any(dim=-1).any(dim=1)
+    ranked = surprise.masked_fill(positive | doubtful, 0).sort(dim=1, descending=True).values
     quota = (_NEGATIVES_PER_POSITIVE * positive.sum(dim=1, keepdim=True)).clamp(min=_MIN_NEGATIVES)
     is_hard = torch.arange(ranked.shape[1], device=ranked.device) < quota
     total = ((surprise + misplacement) * positive).sum() + (ranked * is_hard).sum()

@@ -23,6 +23,15 @@ _WARM_UP_SHARE = 0.05
 _MAX_GRADIENT_NORM = 10.0
 
 
+def learning_rate(settings: TrainingSettings, step: int) -> float:
+    """The rate of a step, counted from 1."""
+    if settings.decay_steps is not None:
+        return settings.learning_rate / 10 ** sum(step > decay for decay in settings.decay_steps)
+    progress = step / (settings.steps + 1)
+    factor = min(progress / _WARM_UP_SHARE, (1 + math.cos(math.pi * progress)) / 2)
+    return settings.learning_rate * factor
+
+
 class Trainer:
     def __init__(
         self, network: TraMNet, anchors: AnchorTubes, settings: TrainingSettings, hardware: Hardware
@@ -36,7 +45,11 @@ class Trainer:
             {"params": [p for p in parameters if p.ndim == 4]},  # only kernels decay
             {"params": [p for p in parameters if p.ndim != 4], "weight_decay": 0.0},
         ]
-        self._optimiser = torch.optim.AdamW(groups, weight_decay=settings.weight_decay, fused=True)
+        self._optimiser = (
+            torch.optim.SGD(groups, momentum=settings.momentum, weight_decay=settings.weight_decay)
+            if settings.optimiser == "sgd"
+            else torch.optim.AdamW(groups, weight_decay=settings.weight_decay, fused=True)
+        )
         self._scaler = torch.GradScaler(
             hardware.device.type, enabled=hardware.dtype == torch.float16
         )
@@ -71,10 +84,8 @@ class Trainer:
 
     def step(self, batch: Batch, number: int) -> Tensor:
         """Take step `number`, from 1, and return its loss."""
-        progress = number / (self._settings.steps + 1)
-        factor = min(progress / _WARM_UP_SHARE, (1 + math.cos(math.pi * progress)) / 2)
         for group in self._optimiser.param_groups:
-            group["lr"] = self._settings.learning_rate * factor
+            group["lr"] = learning_rate(self._settings, number)
         # As one item, so that the whole batch starts again, in smaller parts, if memory runs out.
         [loss] = self._pairs_at_once.map(lambda _: self._find_gradients(batch), [batch])
         self._scaler.unscale_(self._optimiser)
@@ -95,8 +106,8 @@ class Trainer:
         for part in parts:
             images = augmented_images(part, self.network)
             with self._hardware.autocast():
-                halves = self.network(images)
-            outputs = self._anchors.join(*halves.unflatten(0, (-1, 2)).unbind(1))
+                halves = self.network(images).unflatten(0, part.pixels.shape[:2]).unbind(1)
+            outputs = self._anchors.join(halves[0], halves[-1])
             loss = multibox_loss(outputs, anchors, part.boxes, part.labels, positives)
             self._scaler.scale(loss).backward()
             losses.append(loss.detach())
@@ -106,13 +117,15 @@ class Trainer:
         tensors = safetensors.torch.load(files.read_bytes(checkpoint))
         self.losses = [(int(step), loss) for step, loss in tensors["losses"].tolist()]
         self.network.load_state_dict({name: tensors[name] for name in self.network.state_dict()})
-        for name, parameter in self.network.named_parameters():
-            if f"{name}:step" in tensors:
+        parameters = dict(self.network.named_parameters())
+        for entry, saved in tensors.items():
+            name, _, key = entry.partition(":")
+            if key:
+                parameter = parameters[name]
                 # Fused AdamW needs each moment laid out in memory as its parameter is.
-                self._optimiser.state[parameter] = {
-                    key: torch.empty_like(parameter).copy_(tensors[f"{name}:{key}"])
-                    for key in ("exp_avg", "exp_avg_sq")
-                } | {"step": tensors[f"{name}:step"].to(parameter.device)}
+                like = saved if key == "step" else parameter
+                state = torch.empty_like(like, device=parameter.device).copy_(saved)
+                self._optimiser.state[parameter][key] = state
 
     def _save(self, checkpoint: str) -> None:
         tensors = self.network.state_dict()

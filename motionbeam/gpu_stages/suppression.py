@@ -1,5 +1,7 @@
 """From the network's outputs to each class's best micro-tubes, without leaving the device."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor
 
@@ -9,12 +11,17 @@ from motionbeam.gpu_stages.network import NUM_OFFSETS
 from motionbeam.schemas.detector_settings import DetectionSettings
 
 
-def best_microtubes(outputs: Tensor, anchors: Tensor, settings: DetectionSettings) -> Tensor:
+def best_microtubes(
+    streams: Sequence[Tensor], anchors: Tensor, settings: DetectionSettings
+) -> Tensor:
     """(pairs, classes, keep, 9): two boxes in fractions of the image, then the score.
 
-    `outputs` is (pairs, tubes, outputs) and `anchors` (tubes, 2, 4). Unused slots score 0.
+    Each stream's outputs are (pairs, tubes, outputs), and `anchors` is (tubes, 2, 4). Scores are
+    the streams' mean, and boxes the first stream's. Unused slots score 0.
     """
-    probabilities = outputs[..., NUM_OFFSETS:].transpose(1, 2).softmax(dim=1)[:, 1:]
+    outputs = streams[0]
+    each = [own[..., NUM_OFFSETS:].transpose(1, 2).softmax(dim=1)[:, 1:] for own in streams]
+    probabilities = each[0] if len(each) == 1 else torch.stack(each).mean(dim=0)
     scores, tube = probabilities.topk(min(settings.candidates, len(anchors)))
     pair = torch.arange(len(outputs), device=outputs.device)[:, None, None]
     offsets = outputs[pair, tube, :NUM_OFFSETS].unflatten(-1, (2, 4))

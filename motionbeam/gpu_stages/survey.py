@@ -13,9 +13,10 @@ from motionbeam.datasets.ranges import in_frames
 from motionbeam.schemas.detector_settings import TubeSettings
 from motionbeam.schemas.errors import VideoError
 from motionbeam.schemas.records import Landmark, Source, Video, VideoInfo
+from motionbeam.schemas.validation import key_fields
 from motionbeam.store import files
 from motionbeam.store.keys import make_key
-from motionbeam.tubes.model import FORMAT_VERSION
+from motionbeam.tubes.model import FORMAT_VERSION, DetectorModel
 from motionbeam.video.decoding import VideoReader
 
 # Gives `survey_file` of a uri, perhaps from another process, or raises VideoError.
@@ -40,19 +41,24 @@ def training_key(
     groups: Mapping[str, str],
     settings: TubeSettings,
     seed: int,
+    start: DetectorModel | None = None,
 ) -> str:
     """A name for everything that shapes the weights."""
     weights = settings.detector.weights
+    first_weights: str | None
+    if start:
+        first_weights = start.key
+    else:
+        first_weights = weights if weights in ("hub", "none") else _digest(weights)
     return make_key(
         FORMAT_VERSION,
         seed,
         survey.key,
         [(video_id, groups[video_id]) for video_id in survey.sources],
         annotations.drop_columns(["score", "frame_score", "time_seconds"]).to_pydict(),
-        settings.detector.to_dict()
-        | {"weights": weights if weights in ("hub", "none") else _digest(weights)},
-        settings.transitions.to_dict(),
-        settings.training.to_dict() | dict.fromkeys(_NOT_IN_KEY),
+        key_fields(settings.detector) | {"weights": first_weights},
+        settings.transitions,
+        key_fields(settings.training) | dict.fromkeys(_NOT_IN_KEY),
     )
 
 

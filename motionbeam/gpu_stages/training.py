@@ -20,16 +20,24 @@ from motionbeam.gpu_stages.loader import training_batches
 from motionbeam.gpu_stages.network import TraMNet
 from motionbeam.gpu_stages.optimisation import Trainer, save_tensors
 from motionbeam.gpu_stages.survey import FileSurveyor, survey_file, survey_videos, training_key
-from motionbeam.schemas.detector_settings import TubeSettings
+from motionbeam.schemas.detector_settings import Padding, TubeSettings
 from motionbeam.schemas.errors import MotionbeamError, UsageError
 from motionbeam.schemas.records import Source, Video
 from motionbeam.store import files
 from motionbeam.tubes.anchors import anchor_levels
 from motionbeam.tubes.events import TrainingProgress, TrainingSummary, VideoFailed, VideoStep
-from motionbeam.tubes.model import MODEL_FILE, DetectorModel, read_model, write_model
-from motionbeam.tubes.pairs import Clip, PairSampler, read_tracks
+from motionbeam.tubes.leaks import content_of
+from motionbeam.tubes.model import (
+    MODEL_FILE,
+    DetectorModel,
+    read_model,
+    require_tunable,
+    write_model,
+)
+from motionbeam.tubes.pairs import PairSampler
+from motionbeam.tubes.tracks import Clip, read_tracks
 from motionbeam.tubes.transitions import count_transitions
-from motionbeam.tubes.validation import compare_trimming, hold_out
+from motionbeam.tubes.validation import compare_trimming, hold_out, unseen_groups
 
 
 class _Reporter:
@@ -53,13 +61,18 @@ def train_detector(
     seed: int = 0,
     on_progress: Callable[[TrainingProgress], None] = lambda progress: None,
     surveyor: FileSurveyor = survey_file,
+    start_folder: str | None = None,
 ) -> TrainingSummary:
     """Do whatever remains to be done for `folder` to hold the model of these inputs.
 
     `annotations` has the schema and order of ANNOTATIONS; rows of other videos are ignored.
     A range that has no rows of its own takes its file's.
     `groups` maps each video_id to a group, which is held out whole or not at all.
+    `start_folder` holds a trained model to fine-tune.
     """
+    start = None if start_folder is None else read_model(start_folder)
+    if start:
+        require_tunable(start, settings.detector)
     hardware = choose_hardware(settings.training.device, settings.training.precision)
     report = _Reporter(on_progress, hardware)
     annotated = annotated_names(annotations, videos)
@@ -80,21 +93,19 @@ def train_detector(
             raise UsageError("no annotated tube lies within the training videos' ranges of frames")
         video_id, reason = survey.failures[0]
         raise MotionbeamError(f"no video with an annotated tube can be read; {video_id}: {reason}")
-    key = training_key(survey, truth, groups, settings, seed)
+    key = training_key(survey, truth, groups, settings, seed, start)
     own = f"{folder}/{key}"
 
     current = _model_in(folder)
     model = current if current and current.key == key else _model_in(own)
     steps_run = 0
     if model is None:
-        classes, clips = read_clips(sources, truth)
-        content = [
-            (source.digest, clip.video.first_frame, clip.last_frame)
-            for source, clip in zip(sources, clips, strict=True)
-        ]
+        classes, clips = read_clips(sources, truth, settings.training.padding)
+        inherited = start.seen_content if start else []
         held_out = hold_out(clips, groups, settings.training.validation_share, seed)
+        held_out = unseen_groups(held_out, sources, groups, inherited)
         clips = [clip for clip in clips if clip.video.video_id not in held_out]
-        sampler = PairSampler(clips, classes, settings.training)
+        sampler = PairSampler(clips, classes, settings.training, settings.detector.single_frames)
         levels = anchor_levels(settings.detector.input_size)
         model = DetectorModel(
             key=key,
@@ -104,9 +115,12 @@ def train_detector(
             transitions=count_transitions(sampler.microtubes(), levels),
             trained_on=[clip.video.video_id for clip in clips],
             validated_on=sorted(held_out),
-            content=content,
+            content=list(map(content_of, sources)),
+            started_from=start.key if start else None,
+            inherited_videos=sorted(set(start.seen_videos)) if start else [],
+            inherited_content=sorted(set(inherited)),
         )
-        model, steps_run = _fit(model, sampler, folder, hardware, report)
+        model, steps_run = _fit(model, sampler, folder, start_folder, hardware, report)
     if model is not current or _validated_with(model.settings) != _validated_with(settings):
         model = _validate(model, videos, truth, settings, folder, hardware, report)
         if current and current.key != key:
@@ -115,7 +129,9 @@ def train_detector(
     return TrainingSummary(model, str(hardware), steps_run, sources, survey.failures, unannotated)
 
 
-def read_clips(sources: Sequence[Source], annotations: pa.Table) -> tuple[list[str], list[Clip]]:
+def read_clips(
+    sources: Sequence[Source], annotations: pa.Table, padding: Padding = (0, 0)
+) -> tuple[list[str], list[Clip]]:
     """The sorted class names, and the annotated videos with their tubes."""
     by_id = {source.video.video_id: source for source in sources}
     rows = rows_of(annotations, by_id)
@@ -124,7 +140,8 @@ def read_clips(sources: Sequence[Source], annotations: pa.Table) -> tuple[list[s
     for entry in rows["video_id"].value_counts().to_pylist():  # in order of appearance
         source = by_id[entry["values"]]
         video, info = source.video, source.info
-        tracks = read_tracks(rows.slice(start, entry["counts"]), classes, info.width, info.height)
+        own = rows.slice(start, entry["counts"])
+        tracks = read_tracks(own, classes, info.width, info.height, padding)
         last_frame = video.first_frame + source.expected_frames - 1
         clips.append(Clip(video, last_frame, tracks, source.landmark_for))
         start += entry["counts"]
@@ -132,14 +149,27 @@ def read_clips(sources: Sequence[Source], annotations: pa.Table) -> tuple[list[s
 
 
 def _fit(
-    model: DetectorModel, sampler: PairSampler, folder: str, hardware: Hardware, report: _Reporter
+    model: DetectorModel,
+    sampler: PairSampler,
+    folder: str,
+    start_folder: str | None,
+    hardware: Hardware,
+    report: _Reporter,
 ) -> tuple[DetectorModel, int]:
     """Write the weights, and then the unvalidated model beside them. Also count the steps run."""
     settings, checkpoint = model.settings, f"{folder}/{model.key}/checkpoint.safetensors"
     resumes = files.exists(checkpoint)
     torch.manual_seed(model.seed)
-    first_weights = replace(settings.detector, weights="none") if resumes else settings.detector
+    is_new = not resumes and start_folder is None
+    first_weights = settings.detector if is_new else replace(settings.detector, weights="none")
     network = TraMNet(first_weights, len(model.classes))
+    if start_folder is not None and not resumes:
+        start = read_model(start_folder)
+        shared = set(model.classes).intersection(start.classes)
+        network.take_from(
+            load_network(start_folder, start),
+            {model.classes.index(name): start.classes.index(name) for name in shared},
+        )
     anchors = AnchorTubes(network.levels, model.transitions, settings.transitions, hardware.device)
     trainer = Trainer(network, anchors, settings.training, hardware)
     if resumes:
@@ -176,7 +206,7 @@ def _validate(
     truth = truth_of(annotations, videos)
     if not len(truth["label"].drop_null()):
         return model
-    detector = Detector(model, load_network(folder, model), settings, hardware)
+    detector = Detector(model, [load_network(folder, model)], settings, hardware)
     on_video, done, steps = report.phase("validating", len(held_out)), 0, []
     for event in detect_steps(detector, videos):
         if isinstance(event, VideoFailed):

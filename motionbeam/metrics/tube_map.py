@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from motionbeam.metrics.average_precision import Integration, average_precision, best_first
 from motionbeam.metrics.tube_overlap import Overlaps, box_overlaps, in_gaps, tube_overlaps
-from motionbeam.metrics.tube_sets import TubeSet, tube_sets, without_gaps
+from motionbeam.metrics.tube_sets import TubeSet, cut_to_spans, tube_sets, without_gaps
 from motionbeam.schemas.errors import UsageError
 
 Protocol = Literal["voc", "act"]
@@ -37,11 +37,14 @@ _PROTOCOLS = {
 }
 
 
-def evaluate_tubes(truth: pa.Table, tubes: pa.Table, protocol: Protocol = "voc") -> dict[str, Any]:
+def evaluate_tubes(
+    truth: pa.Table, tubes: pa.Table, protocol: Protocol = "voc", trimmed: bool = False
+) -> dict[str, Any]:
     """Score detected `tubes` (TUBES or ANNOTATIONS) against `truth` (ANNOTATIONS), in percent.
 
     Every video of either table is scored: a tube in a video without truth is a false alarm. The
-    result holds only plain values, ready for JSON.
+    result holds only plain values, ready for JSON. With `trimmed`, detections are first cut to the
+    true tubes' spans, as if the videos had been trimmed to their actions.
     """
     if protocol not in _PROTOCOLS:
         raise UsageError(f"protocol is {protocol!r}, but must be {' or '.join(_PROTOCOLS)}")
@@ -54,6 +57,9 @@ def evaluate_tubes(truth: pa.Table, tubes: pa.Table, protocol: Protocol = "voc")
             "the truth has no tube in the videos being scored, so mAP is undefined; "
             "include a video with an annotated action"
         )
+    if trimmed:
+        cut = (cut_to_spans(found, true_sets.values()) for found in found_sets.values())
+        found_sets = {label: own for label, own in zip(found_sets, cut, strict=True) if own}
     per_class = {
         label: _class_figures(true_sets[label], found_sets.get(label), _PROTOCOLS[protocol])
         for label in sorted(true_sets)
@@ -68,6 +74,7 @@ def evaluate_tubes(truth: pa.Table, tubes: pa.Table, protocol: Protocol = "voc")
         "video_accuracy": _video_accuracy(true_sets, found_sets, len(video_ids)),
         "per_class": per_class,
         "protocol": protocol,
+        **({"trimmed": True} if trimmed else {}),
         "num_videos": len(video_ids),
         "num_true_tubes": sum(len(each.video) for each in true_sets.values()),
         "num_detected_tubes": sum(len(each.video) for each in found_sets.values()),

@@ -1,5 +1,6 @@
 """Tube tables as flat arrays, one set per class."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -112,6 +113,30 @@ def without_gaps(tubes: TubeSet) -> TubeSet:
     boxes = np.stack([np.interp(wanted, known, corner) for corner in tubes.boxes.T], axis=1)
     frame_score = np.interp(wanted, known, tubes.frame_score)
     return replace(tubes, tube=tube, frame=frame, boxes=boxes, frame_score=frame_score)
+
+
+def cut_to_spans(found: TubeSet, truth: Collection[TubeSet]) -> TubeSet | None:
+    """The pieces of `found` that lie within true tubes' spans, or None if there are none.
+
+    Spans that share a frame count as one. Each piece is a tube, and scores its frames' mean.
+    """
+    found = without_gaps(found)
+    starts = np.sort(np.concatenate([frame_keys(own.video, own.start) for own in truth]))
+    ends = np.sort(np.concatenate([frame_keys(own.video, own.end) for own in truth]))
+    is_apart = starts[1:] > ends[:-1]
+    starts, ends = starts[np.r_[True, is_apart]], ends[np.r_[is_apart, True]]
+    video = found.video[found.tube]
+    keys = frame_keys(video, found.frame)
+    span = np.searchsorted(starts, keys, side="right") - 1
+    inside = (span >= 0) & (keys <= ends[span])
+    if not inside.any():
+        return None
+    columns = {"video": video, "frame": found.frame, "frame_score": found.frame_score}
+    columns |= {"score": np.full(len(keys), np.nan)} | dict(
+        zip(_CORNERS, found.boxes.T, strict=True)
+    )
+    pieces = frame_keys(found.tube, span)[inside]
+    return _tube_set({name: values[inside] for name, values in columns.items()}, pieces)
 
 
 def frame_keys(owners: np.ndarray, frames: np.ndarray) -> np.ndarray:

@@ -27,6 +27,7 @@ def detect(
     out: Location,
     *,
     model: Location,
+    flow_model: Location | None = None,
     annotations: Location | None = None,
     splits: Location | None = None,
     settings: Mapping[str, Any] | None = None,
@@ -34,9 +35,10 @@ def detect(
 ) -> JobResult:
     """Find action tubes with the detector of the run `model`; with `splits`, in the test list.
 
+    `flow_model` is the run of a flow stream, whose scores are averaged with those of `model`.
     `settings` changes the model's own `transitions`, `detection` and `linking`.
     """
-    detector, run = SavedDetector.load(model), RunFolder(out)
+    detector, run = SavedDetector.load(model, flow_model), RunFolder(out)
     trained = Settings().updated(detector.settings.to_dict())
     resolved = trained.updated(settings or {})
     if resolved.detector != trained.detector:
@@ -46,7 +48,7 @@ def detect(
         )
     listed = list_side(videos, splits, "test")
     truth = None if annotations is None else read_annotations(annotations, listed)
-    job = Job(run, resolved, runner or Runner(), [detector.folder, *(one.uri for one in listed)])
+    job = Job(run, resolved, runner or Runner(), [*detector.folders, *(one.uri for one in listed)])
     if job.is_local:
         require_tubes_extra()
     with job.running():

@@ -34,11 +34,13 @@ def evaluate_tubes(
     protocol: tube_map.Protocol = "voc",
     *,
     splits: Location | None = None,
+    trimmed: bool = False,
 ) -> dict[str, Any]:
     """Video-mAP, frame-mAP and more, in percent.
 
     If `tubes` is a run folder of `detect`, the videos scored are the annotated ones that it was
     given. Otherwise they are all that either table has. `splits` keeps only those of a test list.
+    `trimmed` first cuts the tubes to the frames on which some true tube lasts.
     """
     with explaining_storage_errors():
         videos = _videos_of_run(tubes)
@@ -53,15 +55,15 @@ def evaluate_tubes(
             tested = _on_test_list(splits, _ids(true) + _ids(found))
             true, found = rows_of(true, tested), rows_of(found, tested)
     if videos is not None:
-        return score_annotated(true, found, protocol)
-    return _score(true, found, protocol) | {"false_alarm_videos": _only_in(found, true)}
+        return score_annotated(true, found, protocol, trimmed)
+    return _score(true, found, protocol, trimmed) | {"false_alarm_videos": _only_in(found, true)}
 
 
 def score_annotated(
-    truth: pa.Table, tubes: pa.Table, protocol: tube_map.Protocol
+    truth: pa.Table, tubes: pa.Table, protocol: tube_map.Protocol, trimmed: bool = False
 ) -> dict[str, Any]:
     """A job's figures. It may have been given videos that nobody annotated, which are left out."""
-    figures = _score(truth, rows_of(tubes, _ids(truth)), protocol)
+    figures = _score(truth, rows_of(tubes, _ids(truth)), protocol, trimmed)
     return figures | {"unannotated_videos": _only_in(tubes, truth)}
 
 
@@ -73,9 +75,11 @@ def read_annotations(path: Location, videos: Sequence[Video]) -> pa.Table:
     return matched
 
 
-def _score(truth: pa.Table, tubes: pa.Table, protocol: tube_map.Protocol) -> dict[str, Any]:
+def _score(
+    truth: pa.Table, tubes: pa.Table, protocol: tube_map.Protocol, trimmed: bool
+) -> dict[str, Any]:
     missed = _only_in(*(table.filter(table["label"].is_valid()) for table in (truth, tubes)))
-    return tube_map.evaluate_tubes(truth, tubes, protocol) | {"missed_videos": missed}
+    return tube_map.evaluate_tubes(truth, tubes, protocol, trimmed) | {"missed_videos": missed}
 
 
 def _videos_of_run(tubes: Location) -> list[Video] | None:

@@ -12,6 +12,7 @@ from motionbeam.pipelines.detector_inputs import DETECTOR_FOLDER, list_side, req
 from motionbeam.pipelines.evaluate import read_annotations
 from motionbeam.pipelines.results import JobResult, errors_table, video_row
 from motionbeam.pipelines.runner import Progress, Runner
+from motionbeam.pipelines.tubes import SavedDetector
 from motionbeam.schemas.errors import UsageError, VideoError
 from motionbeam.schemas.locations import Location
 from motionbeam.schemas.settings import Settings, resolve_settings
@@ -22,6 +23,7 @@ from motionbeam.store.run_folder import LEARNT_TABLES, RunFolder
 from motionbeam.transforms.children import Children
 from motionbeam.transforms.stage import Item, Work, each
 from motionbeam.transforms.supervision import run_shard
+from motionbeam.tubes.model import require_tunable
 
 _TITLES = {"reading": "Reading videos", "training": "Training", "validating": "Validating"}
 
@@ -32,14 +34,24 @@ def train_detector(
     *,
     annotations: Location,
     splits: Location | None = None,
+    start_from: Location | None = None,
     settings: Settings | Mapping[str, Any] | None = None,
     runner: Runner | None = None,
 ) -> JobResult:
     """Train TraMNet on annotated videos, or on the training list of `splits`, into the run `out`.
 
-    The result's metrics are those on the groups of training videos that were held out.
+    `start_from` is the run of a detector to fine-tune, whose `detector` settings are then the
+    defaults. The result's metrics are those on the training groups that were held out.
     """
-    settings, runner = resolve_settings(settings), runner or Runner()
+    run, runner = RunFolder(os.fspath(out)), runner or Runner()
+    start = None if start_from is None else SavedDetector.load(start_from)
+    if start and start.folder == run.path(DETECTOR_FOLDER):
+        raise UsageError(f"{run} holds the model to start from; give --out a new folder")
+    if start and not isinstance(settings, Settings):
+        settings = Settings(detector=start.model.settings.detector).updated(settings or {})
+    settings = resolve_settings(settings)
+    if start:
+        require_tunable(start.model, settings.detector)
     if runner.beam_args:
         raise UsageError(f"unknown option {runner.beam_args[0]}; training takes no Beam options")
     require_tubes_extra()
@@ -71,7 +83,6 @@ def train_detector(
     children = Children()
     if runner.workers:
         torch.set_num_threads(runner.workers)
-    run = RunFolder(os.fspath(out))
     tally = Tally(run.path("job"))
     with run.claim(), contextlib.ExitStack() as ending:
         ending.callback(children.stop)
@@ -87,6 +98,7 @@ def train_detector(
             settings.seed,
             report,
             survey_in_child,
+            start.folder if start else None,
         )
         model = summary.model
         rows = [

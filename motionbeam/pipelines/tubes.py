@@ -2,12 +2,10 @@
 
 import functools
 import math
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
-from motionbeam.datasets.names import bare_name
 from motionbeam.pipelines.detector_inputs import DETECTOR_FOLDER
 from motionbeam.pipelines.job import Job
 from motionbeam.pipelines.networks import run_network
@@ -21,19 +19,26 @@ from motionbeam.steps.detection import DetectTask, Linker, LinkTask, detect_shar
 from motionbeam.store.keys import make_key
 from motionbeam.store.run_folder import RunFolder
 from motionbeam.transforms.stage import Item, Stage, Work, each
-from motionbeam.tubes.model import DetectorModel, read_model
+from motionbeam.tubes.leaks import named_among, sharing_frames
+from motionbeam.tubes.model import DetectorModel, read_model, require_fusable
 
 
 @dataclass(frozen=True)
 class SavedDetector:
     folder: str
     model: DetectorModel
+    flow: "SavedDetector | None" = None  # a second stream, whose scores are fused with its own
 
     @classmethod
-    def load(cls, run: Location) -> Self:
+    def load(cls, run: Location, flow_run: Location | None = None) -> Self:
         folder = RunFolder(run).path(DETECTOR_FOLDER)
         with explaining_storage_errors():
-            return cls(folder, read_model(folder))
+            model = read_model(folder)
+        if flow_run is None:
+            return cls(folder, model)
+        flow = cls.load(flow_run)
+        require_fusable(model, flow.model)
+        return cls(folder, model, flow)
 
     @property
     def settings(self) -> TubeSettings:
@@ -55,34 +60,24 @@ class SavedDetector:
             }
         )
 
+    @property
+    def folders(self) -> list[str]:
+        return [stream.folder for stream in self._streams]
+
     def seen_among(self, videos: Sequence[Video]) -> set[str]:
-        """The video_ids that it was trained or validated on, perhaps below another folder."""
-
-        def tails(name: str) -> list[str]:
-            parts = bare_name(name).split("/")
-            return ["/".join(parts[start:]) for start in range(len(parts))]
-
-        seen = [tails(name) for name in (*self.model.trained_on, *self.model.validated_on)]
-        whole, partial = {own[0] for own in seen}, {tail for own in seen for tail in own}
-        named = {video.video_id: tails(video.video_id) for video in videos}
-        return {
-            video_id
-            for video_id, own in named.items()
-            if own[0] in partial or whole.intersection(own)
-        }
+        """The video_ids that a stream, or a model it started from, was trained or validated on."""
+        return named_among(
+            (name for own in self._streams for name in own.model.seen_videos), videos
+        )
 
     def seen_content(self, sources: Sequence[Source]) -> set[str]:
-        """The video_ids, whatever their names, with a frame that it was trained or validated on."""
-        ranges = defaultdict(list)
-        for digest, first, last in self.model.content:
-            ranges[digest].append((first, last))
-        return {
-            source.video.video_id
-            for source in sources
-            for first, last in ranges[source.digest]
-            if source.video.first_frame <= last
-            and (source.video.last_frame is None or first <= source.video.last_frame)
-        }
+        """Like `seen_among`, but by the videos' frames, whatever their names."""
+        content = (entry for own in self._streams for entry in own.model.seen_content)
+        return sharing_frames(content, sources)
+
+    @property
+    def _streams(self) -> list["SavedDetector"]:
+        return [self, self.flow] if self.flow else [self]
 
 
 @dataclass(frozen=True)
@@ -106,6 +101,8 @@ def find_tubes(
     )
     transitions = [counts.tolist() for counts in model.transitions]
     network_key = make_key(FORMAT_VERSION, model.key, transitions, settings.transitions, detection)
+    if detector.flow:
+        network_key = make_key(network_key, detector.flow.model.key)
     method_key = make_key(network_key, linker)
     keys = {source.video.video_id: make_key(source.identity, method_key) for source in sources}
     outputs = {video_id: run.path("tubes", f"{key}.parquet") for video_id, key in keys.items()}
@@ -133,7 +130,13 @@ def find_tubes(
             links.append(Item(video_id, link, len(cuts)))
     have_segments = job.run.keep_only("cache/microtubes", segments)
 
-    shard = functools.partial(detect_shard, model=detector.folder, settings=settings, linker=linker)
+    shard = functools.partial(
+        detect_shard,
+        model=detector.folder,
+        flow_model=detector.flow.folder if detector.flow else None,
+        settings=settings,
+        linker=linker,
+    )
     failed, notes = run_network(
         job,
         "detect",

@@ -5,11 +5,14 @@ from typing import Literal
 
 from motionbeam.schemas.errors import UsageError
 from motionbeam.schemas.tube_settings import LinkingSettings
-from motionbeam.schemas.validation import Section, setting
+from motionbeam.schemas.validation import Section, opt_in, setting
 
 Device = Literal["auto", "cpu", "cuda"]
 # auto is 16-bit arithmetic on a GPU and on a CPU with bfloat16 instructions, and else float32.
 Precision = Literal["auto", "float32", "bfloat16", "float16"]
+Stream = Literal["rgb", "flow"]
+# Source pixels added across and down. Each frame splits them at random between its two sides.
+Padding = tuple[int, int]
 
 
 @dataclass(frozen=True)
@@ -22,6 +25,9 @@ class DetectorSettings(Section):
     weights: str = "hub"
     # Frames are resized to a square with this side.
     input_size: int = setting(300, 64, 1024)
+    stream: Stream = opt_in("rgb")  # noqa: RUF009 (text is immutable)
+    # The SSD-L baseline: every frame is paired with itself, in training and in detection.
+    single_frames: bool = opt_in(False)
 
 
 @dataclass(frozen=True)
@@ -31,6 +37,12 @@ class TransitionSettings(Section):
     threshold: float = setting(0.1, 0, 1)
     # Also pair every cell with itself, so that cells unseen in training are not blind.
     keep_diagonal: bool = True
+    # Also pair every cell with the eight round it.
+    neighbours: bool = opt_in(False)
+    # Also let every cell make each move that passes the threshold anywhere on its grid.
+    offsets: bool = opt_in(False)
+    # The AMTnet-L baseline: pair every cell with itself alone, whatever the settings above.
+    cuboids: bool = opt_in(False)
 
 
 @dataclass(frozen=True)
@@ -41,8 +53,12 @@ class TrainingSettings(Section):
     deltas: tuple[int, ...] = setting((1, 4), 1, 10_000)
     steps: int = setting(6000, 1)
     batch_size: int = setting(16, 1, 4096)  # pairs
-    # AdamW's peak rate. It rises over the first twentieth of the steps and falls as a cosine.
+    optimiser: Literal["adamw", "sgd"] = opt_in("adamw")
+    momentum: float = opt_in(0.9, 0, 0.999)  # of SGD
+    # The peak rate. It rises over the first twentieth of the steps and falls as a cosine or, given
+    # decay_steps, starts at the peak and falls tenfold after each of them.
     learning_rate: float = setting(2e-4, 0, 1)
+    decay_steps: tuple[int, ...] | None = opt_in(None, 1)
     weight_decay: float = setting(0.05, 0, 1)
     # The share of pairs without any action, if the annotated videos have such pairs.
     background_share: float = setting(0.2, 0, 0.9)
@@ -50,6 +66,7 @@ class TrainingSettings(Section):
     max_zoom_out: float = setting(4.0, 1, 16)
     min_crop: float = setting(0.3, 0.05, 1)
     mirror: bool = True  # turn off if classes differ by left and right
+    padding: tuple[int, int] = opt_in((0, 0), 0, 1024)
     # The share of the videos, in whole groups, that is held out for validation.
     validation_share: float = setting(0.15, 0, 0.5)
     # Pairs decoded and shuffled at a time, and how many of them one visit to a video gives.
@@ -70,6 +87,7 @@ class DetectionSettings(Section):
 
     # The network sees every delta-th frame; boxes in between are interpolated.
     delta: int = setting(1, 1, 10_000)
+    padding: tuple[int, int] = opt_in((0, 0), 0, 1024)
     # Frames per pass of the network; null is 64 on a GPU and 8 on a CPU.
     batch_size: int | None = setting(None, 1, 4096)
     precision: Precision = "auto"

@@ -76,13 +76,18 @@ def count_gpus(device: Device) -> int:
 
 
 def detect_shard(
-    tasks: Sequence[DetectTask], model: str, settings: TubeSettings, linker: Linker, threads: int
+    tasks: Sequence[DetectTask],
+    model: str,
+    flow_model: str | None,
+    settings: TubeSettings,
+    linker: Linker,
+    threads: int,
 ) -> Iterator[tuple[int, Any]]:
     """Yield each task's position, with the device that it ran on or its VideoError."""
     from motionbeam.gpu_stages.detection import detect_steps
     from motionbeam.tubes.events import VideoFailed, VideoStep
 
-    detector = _load(model, settings, threads)
+    detector = _load(model, flow_model, settings, threads)
     events = detect_steps(detector, [task.video for task in tasks], lambda *_: heartbeat.beat())
     summary = {}
 
@@ -115,8 +120,12 @@ def detect_shard(
 
 def link_segments(task: LinkTask, linker: Linker) -> None:
     def steps() -> Iterator[MicroTubes]:
+        reached = None
         for rows in parquet.read_row_groups(task.segments, STEPS.names):
             for first, last, *lists in zip(*rows.columns, strict=True):
+                if last == reached:  # a single-frame model's step on a frame that segments share
+                    continue
+                reached = last
                 boxes, scores, classes = (np.array(values.values) for values in lists)
                 yield MicroTubes(
                     first.as_py(),
@@ -145,10 +154,10 @@ def _step_tables(steps: Iterator[MicroTubes]) -> Iterator[pa.Table]:
 
 
 @functools.lru_cache(maxsize=1)  # once per worker, whose child lives for one job
-def _load(model: str, settings: TubeSettings, threads: int) -> "Detector":
+def _load(model: str, flow_model: str | None, settings: TubeSettings, threads: int) -> "Detector":
     import torch
 
     from motionbeam.gpu_stages.detection import load_detector
 
     torch.set_num_threads(threads)
-    return load_detector(model, settings, device_index=int(os.environ.get("MOTIONBEAM_WORKER", 0)))
+    return load_detector(model, settings, int(os.environ.get("MOTIONBEAM_WORKER", 0)), flow_model)

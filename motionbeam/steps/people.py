@@ -38,6 +38,7 @@ def find_people(task: PeopleTask, settings: PeopleSettings, threads: int) -> str
     """
     import torch  # here, to keep torch and OpenCV out of the launcher
 
+    from motionbeam.gpu_stages.frames import every_nth
     from motionbeam.tubes.carrying import carry_boxes, to_tables
     from motionbeam.video.decoding import VideoReader
 
@@ -49,17 +50,14 @@ def find_people(task: PeopleTask, settings: PeopleSettings, threads: int) -> str
         parquet.writing(task.output, TUBES) as writer,
     ):
 
-        def key_frames() -> Iterator[tuple[int, np.ndarray]]:
-            """Every interval-th frame and the last, so that each frame lies between two."""
+        def numbered() -> Iterator[tuple[int, np.ndarray]]:
             nonlocal num_frames
-            images = reader.frames(video.first_frame, video.last_frame)
-            for num_frames, image in enumerate(images, 1):
-                if (num_frames - 1) % settings.interval == 0:
-                    yield video.first_frame + num_frames - 1, image
-            if num_frames and (num_frames - 1) % settings.interval:
+            for image in reader.frames(video.first_frame, video.last_frame):
+                num_frames += 1
                 yield video.first_frame + num_frames - 1, image
 
-        frames = carry_boxes(detector.detect(key_frames(), reader.info))
+        key_frames = every_nth(numbered(), settings.interval)
+        frames = carry_boxes(detector.detect(key_frames, reader.info))
         for table in to_tables(frames, video.video_id, reader.info.fps):
             writer.write_table(table)
         require_unchanged(video, task.digest)

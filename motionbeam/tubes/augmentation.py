@@ -8,7 +8,7 @@ import numpy as np
 
 from motionbeam.geometry import box_iou
 from motionbeam.schemas.detector_settings import TrainingSettings
-from motionbeam.tubes.pairs import BACKGROUND
+from motionbeam.tubes.pairs import BACKGROUND, UNBOXED
 
 _CROP_TRIALS = 50
 # A crop's least mean IoU with every micro-tube. No crop reaches the first, which means none.
@@ -31,7 +31,7 @@ def draw_windows(
     sides = random.uniform(settings.min_crop, 1, (_CROP_TRIALS, count, 2))
     corner = origin + random.random(sides.shape) * (1 - sides) * zoom
     crops = np.concatenate([corner, corner + sides * zoom], axis=-1)  # (trials, n, 4)
-    present = labels != BACKGROUND
+    present = labels > BACKGROUND
     overlap = box_iou(crops[:, :, None, None], boxes).mean(axis=-1)  # (trials, n, actors)
     least = random.choice(_LEAST_OVERLAPS, count)
     suits = np.where(present, overlap, 1).min(axis=-1) >= least
@@ -50,7 +50,7 @@ def move_boxes(
     """Boxes and labels as seen through the windows. An actor whose centre leaves is dropped."""
     moved = _relative_to(boxes.reshape(*boxes.shape[:-1], 2, 2), windows[:, None, None, None])
     moved = np.sort(moved, axis=-2).reshape(boxes.shape).clip(0, 1)
-    return moved, np.where(_is_centred_in(boxes, windows), labels, BACKGROUND)
+    return moved, np.where(_is_centred_in(boxes, windows) | (labels == UNBOXED), labels, BACKGROUND)
 
 
 def draw_colour_maps(count: int, random: np.random.Generator) -> np.ndarray:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from motionbeam.schemas.detector_settings import DetectionSettings, TubeSettings
+from motionbeam.schemas.detector_settings import DetectionSettings, DetectorSettings, TubeSettings
 from motionbeam.schemas.errors import UsageError
 from motionbeam.schemas.locations import redact
 from motionbeam.store import files
@@ -31,12 +31,54 @@ class DetectorModel:
     trim: bool = False  # what detection.trimming = auto does
     # For each video trained or validated on: its file's digest, its first frame and its last.
     content: list[tuple[str, int, int]] = field(default_factory=list)
+    # If it was fine-tuned: the key of the model that it started from, and the video_ids and
+    # content that this one and its own forebears saw.
+    started_from: str | None = None
+    inherited_videos: list[str] = field(default_factory=list)
+    inherited_content: list[tuple[str, int, int]] = field(default_factory=list)
+
+    @property
+    def seen_videos(self) -> list[str]:
+        return [*self.trained_on, *self.validated_on, *self.inherited_videos]
+
+    @property
+    def seen_content(self) -> list[tuple[str, int, int]]:
+        return [*self.content, *self.inherited_content]
 
     def trims(self, detection: DetectionSettings) -> bool:
         return self.trim if detection.trimming == "auto" else detection.trimming == "on"
 
     def weights_url(self, folder: str) -> str:
         return f"{folder}/{self.key}/{WEIGHTS_FILE}"
+
+
+def require_fusable(rgb: DetectorModel, flow: DetectorModel) -> None:
+    """Fusion averages the scores of the same class on the same anchor micro-tube."""
+    one, other = rgb.settings.detector, flow.settings.detector
+    if (one.stream, other.stream) != ("rgb", "flow"):
+        raise UsageError(
+            f"--model has the {one.stream} stream and --flow-model the {other.stream} stream, but "
+            "they must be rgb and flow; train the second with --set detector.stream=flow"
+        )
+    for name, first, second in (
+        ("classes", rgb.classes, flow.classes),
+        ("detector.input_size", one.input_size, other.input_size),
+        ("detector.single_frames", one.single_frames, other.single_frames),
+    ):
+        if first != second:
+            raise UsageError(
+                f"--model has {name} {first} and --flow-model has {second}, so they cannot be "
+                "fused; train the two alike"
+            )
+
+
+def require_tunable(start: DetectorModel, settings: DetectorSettings) -> None:
+    for name in ("backbone", "stream"):
+        if (trained := getattr(start.settings.detector, name)) != getattr(settings, name):
+            raise UsageError(
+                f"detector.{name} is {getattr(settings, name)!r}, but the model to start from has "
+                f"{trained!r}; set it to that, or train without --start-from"
+            )
 
 
 def write_model(folder: str, model: DetectorModel) -> None:
@@ -56,7 +98,9 @@ def read_model(folder: str) -> DetectorModel:
         plain = files.read_json(url)
         if (version := plain["format_version"]) != FORMAT_VERSION:
             raise ValueError(f"its format is {version!r}, and this version reads {FORMAT_VERSION}")
-        plain["content"] = [tuple(entry) for entry in plain.get("content", [])]
+        plain = {"started_from": None, "inherited_videos": []} | plain
+        for name in ("content", "inherited_content"):
+            plain[name] = [tuple(entry) for entry in plain.get(name, [])]
         values = {each.name: plain[each.name] for each in fields(DetectorModel)}
         values["settings"] = TubeSettings().updated(plain["settings"])
         values["transitions"] = [np.array(c, np.int64).reshape(-1, 3) for c in plain["transitions"]]

@@ -2,45 +2,17 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
-import pyarrow as pa
 
-from motionbeam.geometry import box_area
 from motionbeam.schemas.detector_settings import TrainingSettings
 from motionbeam.schemas.errors import UsageError
-from motionbeam.schemas.records import Landmark, Video
+from motionbeam.schemas.records import Video
+from motionbeam.tubes.tracks import Clip, Track
 
 BACKGROUND = 0  # labels count from 1
-
-
-@dataclass(frozen=True, eq=False)
-class Track:
-    """One annotated tube. Frames of its span that have no box are gaps."""
-
-    label: int
-    start_frame: int
-    end_frame: int  # inclusive
-    frames: np.ndarray  # (n,) rising
-    boxes: np.ndarray  # (n, 4) in fractions of the image
-
-    def has_boxes(self, pairs: np.ndarray) -> np.ndarray:
-        return np.isin(pairs[:, 0], self.frames) & np.isin(pairs[:, 1], self.frames)
-
-    def microtubes(self, pairs: np.ndarray) -> np.ndarray:
-        """The boxes (..., 2, 4) on pairs of frames (..., 2), which must have boxes."""
-        return self.boxes[np.searchsorted(self.frames, pairs)]
-
-
-@dataclass(frozen=True, eq=False)
-class Clip:
-    """An annotated video whose frames video.first_frame..last_frame can be decoded."""
-
-    video: Video
-    last_frame: int
-    tracks: list[Track]
-    landmark_for: Callable[[int], Landmark | None] = lambda frame: None
+UNBOXED = -1  # an actor who is in a pair without a box, somewhere in the region given for one
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,45 +34,51 @@ class Samples:
     labels: np.ndarray  # (n, actors)
 
 
-def read_tracks(rows: pa.Table, classes: Sequence[str], width: int, height: int) -> list[Track]:
-    """One video's ANNOTATIONS. Boxes are clipped to the frame; one wholly outside is a gap."""
-    rows = rows.filter(rows["tube_id"].is_valid())
-    column = {name: rows[name].to_numpy() for name in rows.column_names}
-    corners = np.column_stack([column[name] for name in ("x1", "y1", "x2", "y2")])
-    boxes = (corners / (width, height, width, height)).clip(0, 1).astype(np.float32)
-    tracks = []
-    _, starts, counts = np.unique(column["tube_id"], return_index=True, return_counts=True)
-    for start, count in zip(starts, counts, strict=True):
-        visible = start + np.flatnonzero(box_area(boxes[start : start + count]) > 0)
-        label = classes.index(column["label"][start]) + 1
-        span = int(column["start_frame"][start]), int(column["end_frame"][start])
-        tracks.append(Track(label, *span, column["frame"][visible], boxes[visible]))
-    return tracks
-
-
 def pair_sets(clip: Clip, deltas: Sequence[int]) -> list[PairSet]:
-    """The pairs, any of `deltas` apart, whose truth is fully known.
+    """The pairs that a clip teaches. A gap inside a tube is never taken for background."""
+    clip = replace(clip, tracks=[track.widened(max(1, *deltas)) for track in clip.tracks])
+    pairs = _known_pairs(clip, deltas)
+    pairs = np.concatenate([pairs, _key_frame_pairs(clip, np.unique(pairs), any(deltas))])
+    shows = {BACKGROUND: np.ones(len(pairs), bool)}
+    near = _finder(pairs)
+    for track in clip.tracks:
+        rows = near(track)
+        boxed = rows[track.has_boxes(pairs[rows])]
+        shows[BACKGROUND][boxed] = False
+        if track.label not in shows:
+            shows[track.label] = np.zeros(len(pairs), bool)
+        shows[track.label][boxed] = True
+    return [PairSet(clip, label, pairs[shown]) for label, shown in shows.items() if shown.any()]
 
-    Those are the pairs in which every tube either has a box on both frames or lies wholly before
-    or after them. So a gap inside a tube is never taken for background.
-    """
+
+def _known_pairs(clip: Clip, deltas: Sequence[int]) -> np.ndarray:
+    """Those, any of `deltas` apart, that each tube has two boxes on or lies wholly outside."""
     firsts = [np.arange(clip.video.first_frame, clip.last_frame - delta + 1) for delta in deltas]
     pairs = np.concatenate(
         [first[:, None] + (0, delta) for first, delta in zip(firsts, deltas, strict=True)]
     )
-    known = np.ones(len(pairs), bool)
-    shows: dict[int, np.ndarray] = {BACKGROUND: known.copy()}
-    near = _finder(pairs)
+    known, near = np.ones(len(pairs), bool), _finder(pairs)
     for track in clip.tracks:
         rows = near(track)
-        boxed = track.has_boxes(pairs[rows])
-        known[rows] &= boxed
-        shows[BACKGROUND][rows] &= ~boxed
-        if track.label not in shows:
-            shows[track.label] = np.zeros(len(pairs), bool)
-        shows[track.label][rows] |= boxed
-    sets = [PairSet(clip, label, pairs[shown & known]) for label, shown in shows.items()]
-    return [found for found in sets if len(found.pairs)]
+        known[rows] &= track.has_boxes(pairs[rows])
+    return pairs[known]
+
+
+def _key_frame_pairs(clip: Clip, used: np.ndarray, successive: bool) -> np.ndarray:
+    """Each boxed frame that is not among the sorted `used`, with itself and with its tube's next.
+
+    There are none unless one such box stands alone, as the ends of dense tubes are no key frames.
+    """
+    pairs, is_sparse = [np.empty((0, 2), int)], False
+    for track in clip.tracks:
+        near = used[slice(*np.searchsorted(used, (track.start_frame, track.end_frame + 1)))]
+        keys = np.setdiff1d(track.frames, near)
+        keys = keys[(clip.video.first_frame <= keys) & (keys <= clip.last_frame)]
+        is_sparse |= not np.isin(keys, np.r_[track.frames - 1, track.frames + 1]).all()
+        pairs.append(np.column_stack([keys, keys]))
+        if successive:
+            pairs.append(np.column_stack([keys[:-1], keys[1:]]))
+    return np.unique(np.concatenate(pairs), axis=0) if is_sparse else pairs[0]
 
 
 def _finder(pairs: np.ndarray) -> Callable[[Track], np.ndarray]:
@@ -120,17 +98,22 @@ class PairSampler:
     """Draws classes equally often, and within a class each of its videos equally often."""
 
     def __init__(
-        self, clips: Sequence[Clip], classes: Sequence[str], settings: TrainingSettings
+        self,
+        clips: Sequence[Clip],
+        classes: Sequence[str],
+        settings: TrainingSettings,
+        single_frames: bool = False,
     ) -> None:
+        deltas = (0,) if single_frames else settings.deltas
         self._settings = settings
         self.clips = {clip.video: clip for clip in clips}
-        self._sets = [found for clip in clips for found in pair_sets(clip, settings.deltas)]
+        self._sets = [found for clip in clips for found in pair_sets(clip, deltas)]
         videos_of = Counter(found.label for found in self._sets)
         if missing := [name for label, name in enumerate(classes, 1) if not videos_of[label]]:
             raise UsageError(
                 f"no training video has a tube of {', '.join(missing)} with boxes on two frames "
-                f"that are {' or '.join(map(str, settings.deltas))} apart; set training.deltas to "
-                "the distance between annotated frames, and check that the boxes lie in the video"
+                f"that are {' or '.join(map(str, deltas))} apart, or on a key frame; lower "
+                "training.deltas, and check that the boxes lie in the video"
             )
         labels = np.array([found.label for found in self._sets])
         sizes = np.array([len(found.pairs) for found in self._sets])
@@ -164,10 +147,11 @@ class PairSampler:
             found = self._sets[index]
             videos |= dict.fromkeys(own, found.clip.video)
             frames[own] = random.choice(found.pairs, len(own))
+            drawn = frames[own]
             for track in found.clip.tracks:
-                firsts = frames[own, 0]
-                inside = (track.start_frame <= firsts) & (firsts <= track.end_frame)
-                actors.append((track, np.array(own)[inside]))
+                inside = ((track.start_frame <= drawn) & (drawn <= track.end_frame)).any(axis=1)
+                if inside.any():
+                    actors.append((track, np.array(own)[inside]))
         return Samples([videos[slot] for slot in range(count)], frames, *_truth(frames, actors))
 
 
@@ -181,6 +165,8 @@ def _truth(
     filled = np.zeros(len(frames), int)
     for track, slots in actors:
         boxes[slots, filled[slots]] = track.microtubes(frames[slots])
-        labels[slots, filled[slots]] = track.label
+        labels[slots, filled[slots]] = np.where(
+            track.has_boxes(frames[slots]), track.label, UNBOXED
+        )
         filled[slots] += 1
     return boxes, labels

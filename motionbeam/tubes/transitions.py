@@ -3,6 +3,8 @@
 A level's matrix is kept sparse, as the rows (first cell, second cell, count) of an integer array.
 """
 
+from itertools import product
+
 import numpy as np
 
 from motionbeam.geometry import box_iou
@@ -11,6 +13,8 @@ from motionbeam.schemas.errors import UsageError
 from motionbeam.tubes.anchors import Level
 
 _BLOCK = 8192  # micro-tubes matched at a time, which bounds memory
+_STAY = np.array([(0, 0)])
+_NEIGHBOURS = np.array([move for move in product((-1, 0, 1), repeat=2) if any(move)])
 
 
 def count_transitions(microtubes: np.ndarray, levels: list[Level]) -> list[np.ndarray]:
@@ -43,14 +47,28 @@ def _best_match(microtubes: np.ndarray, levels: list[Level]) -> np.ndarray:
 
 
 def cell_pairs(counts: np.ndarray, level: Level, settings: TransitionSettings) -> np.ndarray:
-    """The pairs of cells (n, 2), sorted, whose probability given the first passes the threshold."""
+    """The pairs of cells (n, 2), sorted, that become anchor micro-tubes."""
+    if settings.cuboids:
+        return _from_every_cell(_STAY, level.grid)
     first, _, count = counts.T
     probability = count / np.bincount(first, weights=count)[first]
-    pairs = counts[probability >= settings.threshold, :2]
+    learnt = counts[probability >= settings.threshold, :2]
+    pairs = [learnt]
     if settings.keep_diagonal:
-        cells = np.arange(level.grid**2)
-        pairs = np.concatenate([pairs, np.column_stack([cells, cells])])
-    return np.unique(pairs, axis=0)
+        pairs.append(_from_every_cell(_STAY, level.grid))
+    if settings.neighbours:
+        pairs.append(_from_every_cell(_NEIGHBOURS, level.grid))
+    if settings.offsets:
+        places = np.stack(np.divmod(learnt, level.grid), axis=-1)  # (n, 2 cells, row and column)
+        pairs.append(_from_every_cell(np.unique(places[:, 1] - places[:, 0], axis=0), level.grid))
+    return np.unique(np.concatenate(pairs), axis=0)
+
+
+def _from_every_cell(moves: np.ndarray, grid: int) -> np.ndarray:
+    """The pairs of cells (n, 2) that differ by one of `moves` (m, 2), in rows and columns."""
+    targets = np.column_stack(np.divmod(np.arange(grid**2), grid))[:, None] + moves
+    cell, move = np.nonzero(((targets >= 0) & (targets < grid)).all(axis=-1))
+    return np.column_stack([cell, targets[cell, move] @ (grid, 1)])
 
 
 def anchor_pairs(

@@ -9,10 +9,12 @@ import numpy as np
 import pyarrow as pa
 
 from motionbeam.metrics.tube_map import evaluate_tubes
+from motionbeam.schemas.records import Source
 from motionbeam.schemas.tables import TUBES
 from motionbeam.schemas.tube_settings import LinkingSettings
 from motionbeam.tubes.events import VideoEnd, VideoStep, VideoTubes, link_videos
-from motionbeam.tubes.pairs import Clip
+from motionbeam.tubes.leaks import content_of, sharing_frames
+from motionbeam.tubes.tracks import Clip
 
 
 def hold_out(clips: Sequence[Clip], groups: Mapping[str, str], share: float, seed: int) -> set[str]:
@@ -37,6 +39,22 @@ def hold_out(clips: Sequence[Clip], groups: Mapping[str, str], share: float, see
             held = after
             chosen += members[group]
     return set(chosen) if held.keys() - {0} else set()
+
+
+def unseen_groups(
+    held_out: set[str],
+    sources: Sequence[Source],
+    groups: Mapping[str, str],
+    inherited: Sequence[tuple[str, int, int]],
+) -> set[str]:
+    """`held_out` without the groups that share a frame with training or with `inherited`."""
+    while True:
+        trained = [content_of(one) for one in sources if one.video.video_id not in held_out]
+        seen = held_out & sharing_frames([*trained, *inherited], sources)
+        if not seen:
+            return held_out
+        spoilt = {groups[video_id] for video_id in seen}
+        held_out = {video_id for video_id in held_out if groups[video_id] not in spoilt}
 
 
 def score_events(truth: pa.Table, events: Iterable[VideoTubes | VideoEnd]) -> dict[str, Any]:

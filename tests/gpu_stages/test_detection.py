@@ -16,6 +16,7 @@ from benchmarks.detect_literal import LiteralDetector
 from motionbeam.geometry import box_iou
 from motionbeam.gpu_stages import frames
 from motionbeam.gpu_stages.detection import detect_steps, detect_tubes, load_detector
+from motionbeam.gpu_stages.streams import InputFormat
 from motionbeam.gpu_stages.suppression import suppress
 from motionbeam.schemas.errors import MotionbeamError, UsageError
 from motionbeam.schemas.records import Video
@@ -84,14 +85,14 @@ def test_failed_videos_end_in_their_turn_and_the_others_go_on(load, figures):
 def test_running_out_of_memory_lowers_the_batch_size(load, figures, monkeypatch):
     wanted = microtubes(detect_steps(load(batch_size=3), figures.videos[:2]))
     detector, room = load(batch_size=16), 5
-    forward = detector.network.forward
+    forward = detector.networks[0].forward
 
     def cramped(images):
         if len(images) > room:
             raise torch.OutOfMemoryError("CUDA out of memory")
         return forward(images)
 
-    monkeypatch.setattr(detector.network, "forward", cramped)
+    monkeypatch.setattr(detector.networks[0], "forward", cramped)
     found = microtubes(detect_steps(detector, figures.videos[:2]))
     assert detector.batch.size == 4
     for step, expected in zip(found, wanted, strict=True):
@@ -110,7 +111,7 @@ def test_decoding_stays_a_bounded_way_ahead_and_stops_when_closed(figures, monke
     resized, threads = [], threading.active_count()
     monkeypatch.setattr(frames, "_BYTES_AHEAD", 4 * 3 * 64 * 64)
     monkeypatch.setattr(frames, "resize", lambda image, size: resized.append(size))
-    items = frames.read_ahead(figures.videos, 64, 1, threads=2)
+    items = frames.read_ahead(figures.videos, InputFormat(64), 1, threads=2)
     next(items)
     time.sleep(0.2)
     items.close()

@@ -38,7 +38,9 @@ def test_augmented_boxes_lie_on_the_augmented_figures(first_batch, figures):
     widths = batch.windows[:, 2] - batch.windows[:, 0]
     assert (widths < 0).any() and (widths.abs() > 2).any() and (widths.abs() < 0.7).any()
     batch.colour_maps[:] = batch.colour_maps.new_tensor(np.eye(3, 4))
-    images = augmented_images(batch, SimpleNamespace(normalise=lambda pixels: pixels)).numpy()
+    images = augmented_images(
+        batch, SimpleNamespace(stream="rgb", normalise=lambda pixels: pixels)
+    ).numpy()
     assert set(batch.labels.ravel().tolist()) == {1, 2}
     for pair, boxes, label in zip(
         images.reshape(-1, 2, 3, SIZE, SIZE), batch.boxes[:, 0], batch.labels[:, 0], strict=True

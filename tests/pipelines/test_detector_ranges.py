@@ -16,7 +16,8 @@ from motionbeam.steps.inspection import inspect_file
 pytest.importorskip("timm", reason="needs the `tubes` extra")
 
 from motionbeam.gpu_stages import loader, survey
-from motionbeam.tubes.pairs import Clip
+from motionbeam.gpu_stages.streams import InputFormat
+from motionbeam.tubes.tracks import Clip
 
 SETTINGS = TINY_DETECTOR | {"training": {"steps": 1, "batch_size": 2, "validation_share": 0}}
 
@@ -77,7 +78,7 @@ def test_a_file_is_read_once_and_then_by_landmarks(day, tmp_path):
     def visit(clip):
         places = {frame: [np.empty((32, 32, 3), np.uint8)] for frame in (3, 510, 1010)}
         before = heartbeat.beats
-        loader._decode_into(clip, places)
+        loader._decode_into(clip, places, InputFormat(32))
         return heartbeat.beats - before, np.array(list(places.values()))
 
     plain = Clip(source.video, 1099, [])

@@ -5,7 +5,8 @@ import pytest
 from motionbeam.schemas.detector_settings import TrainingSettings
 from motionbeam.schemas.records import Video
 from motionbeam.schemas.tables import ANNOTATIONS
-from motionbeam.tubes.pairs import BACKGROUND, Clip, PairSampler, Track, pair_sets, read_tracks
+from motionbeam.tubes.pairs import BACKGROUND, UNBOXED, PairSampler, pair_sets
+from motionbeam.tubes.tracks import Clip, Track, read_tracks
 from motionbeam.tubes.validation import hold_out
 
 
