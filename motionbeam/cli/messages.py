@@ -9,7 +9,6 @@ if TYPE_CHECKING:
     from motionbeam.pipelines.upkeep import RunStatus
 
 MAX_LISTED = 10
-WHOLE_SHARE = 0.95  # of a header's frame count; healthy files often fall a few frames short
 _MEASURES = {"accuracy": "Accuracy", "class_mean_accuracy": "Class-mean accuracy", "map": "mAP"}
 _BREAKDOWNS = {
     "per_descriptor": "By descriptor",
@@ -46,24 +45,16 @@ def print_result(result: "JobResult") -> None:
         [
             f"{row['video_id']}: {_NO_TRAJECTORIES[row['status']]}"
             for row in videos
-            if row["status"] != "ok"
+            if row["status"] in _NO_TRAJECTORIES
         ],
     )
-    _print_list(
-        "Fewer frames than the header says: cut short, damaged, or with dropped frames",
-        "videos",
-        [
-            f"{row['video_id']}: only {row['num_frames']} of "
-            f"{row['num_frames_from_header']} frames could be read"
-            for row in videos
-            if row["num_frames"] + 2 < WHOLE_SHARE * row["num_frames_from_header"]
-        ],
-    )
-    _print_list(
-        "Failed",
-        "errors",
-        [f"{row['video_id']}: {row['reason']}" for row in result.errors.to_pylist()],
-    )
+    errors = result.errors.to_pylist()
+    for heading, is_damage in (
+        ("Damaged, and used as far as they can be read", True),
+        ("Failed", False),
+    ):
+        chosen = [row for row in errors if (row["stage"] == "decode") == is_damage]
+        _print_list(heading, "errors", [f"{row['video_id']}: {row['reason']}" for row in chosen])
     for note in result.notes:
         say(note)
     metrics = result.metrics or {}

@@ -6,12 +6,15 @@ import os
 import posixpath
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
+from motionbeam.datasets.frame_folders import folder_stamp
 from motionbeam.schemas.errors import UsageError
 from motionbeam.schemas.locations import locate
 from motionbeam.schemas.storage_errors import retried
+from motionbeam.video.frame_names import numbered_series
 
 MAX_FILE_BYTES = 2**30
 
@@ -122,11 +125,12 @@ def walk(folder: str, enter: Callable[[str], bool] = lambda _: True) -> dict[str
 
 def list_stamps(uris: Iterable[str]) -> dict[str, str]:
     """The stamps that listing the folders of these remote files gives; stamp_file has the rest."""
+    # Web servers do not list their files' versions.
+    urls = {url for url in uris if is_url(url) and not _is_web(url)}
     folders_by_bucket = defaultdict(set)
-    for url in filter(is_url, uris):
-        if not _is_web(url):  # web servers do not list their files' versions
-            bucket = url.partition("://")[0], _path_part(url).split("/")[0], url.partition("::")[2]
-            folders_by_bucket[bucket].add(parent(url))
+    for url in urls:
+        bucket = url.partition("://")[0], _path_part(url).split("/")[0], url.partition("::")[2]
+        folders_by_bucket[bucket].add(parent(url))
     stamps: dict[str, str] = {}
     for folders in folders_by_bucket.values():
         # Permission to read files need not include permission to list them.
@@ -138,16 +142,20 @@ def list_stamps(uris: Iterable[str]) -> dict[str, str]:
                 stamps |= {join(top, name): stamp for name, stamp in walk(top).items()}
                 continue
             for folder in folders:
-                filesystem, path = locate(folder)
-                for info in retried(filesystem.ls, path, detail=True):
-                    if info["type"] == "file":
-                        stamps[join(folder, posixpath.basename(info["name"]))] = _remote_stamp(info)
-    return stamps
+                stamps |= {join(folder, name): one for name, one in _files_in(folder).items()}
+    # The rest are likely to be folders of frames, each of which takes a listing of its own.
+    rest = sorted(urls - stamps.keys())
+    with ThreadPoolExecutor(32) as pool:
+        found = zip(rest, pool.map(stamp_file, rest), strict=True)
+        return stamps | {url: stamp for url, stamp in found if stamp is not None}
 
 
 def stamp_file(uri: str) -> str | None:
-    """Text that changes when the file does, empty if its store cannot tell; None if no file."""
-    if not is_url(uri):
+    """Text that changes when a file or a folder of frames does, and starts with its size.
+
+    It is empty if the store cannot tell, and None if there is no such file or folder.
+    """
+    if not is_url(uri) and not os.path.isdir(uri):
         return _local_stamp(os.stat(uri)) if os.path.isfile(uri) else None
     with _explained(uri):
         filesystem, path = locate(uri)
@@ -155,7 +163,22 @@ def stamp_file(uri: str) -> str | None:
             info = retried(filesystem.info, path)
         except FileNotFoundError:
             return None
-    return None if info["type"] == "directory" else _remote_stamp(info)
+        if info["type"] != "directory":
+            return _remote_stamp(info)
+        inside = _files_in(uri)
+    return folder_stamp(inside) if numbered_series(inside) else None
+
+
+def _files_in(folder: str) -> dict[str, str]:
+    """The stamp of each visible file directly in a folder, by its name."""
+    if not is_url(folder):
+        return dict(_walk_local(folder, lambda _: False))
+    filesystem, path = locate(folder)
+    return {
+        name: _remote_stamp(info)
+        for info in retried(filesystem.ls, path, detail=True)
+        if info["type"] == "file" and not _is_junk(name := posixpath.basename(info["name"]))
+    }
 
 
 def _walk_local(root: str, enter: Callable[[str], bool]) -> Iterator[tuple[str, str]]:

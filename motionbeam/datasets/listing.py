@@ -8,11 +8,13 @@ import re
 from fsspec.utils import glob_translate
 
 from motionbeam.datasets import files
+from motionbeam.datasets.frame_folders import find_frame_folders, folder_stamp
 from motionbeam.datasets.manifest import read_manifest
 from motionbeam.datasets.names import composed, is_video_name
 from motionbeam.datasets.user_tables import TABLE_EXTENSIONS
 from motionbeam.schemas.errors import UsageError
 from motionbeam.schemas.records import Video
+from motionbeam.video.frame_names import is_image_name, numbered_series
 
 
 def list_videos(source: str) -> list[Video]:
@@ -21,18 +23,22 @@ def list_videos(source: str) -> list[Video]:
     if glob.has_magic(source) and not files.exists(uri):
         videos = _list_glob(uri)
     elif files.is_folder(uri):
-        found = {name: stamp for name, stamp in files.walk(uri).items() if is_video_name(name)}
-        videos = _videos_below(uri, found)
+        stamps = files.walk(uri)
+        found = {name: stamp for name, stamp in stamps.items() if is_video_name(name)}
+        folders = find_frame_folders(stamps, found)
+        videos = _videos_below(uri, found | {name: folder_stamp(folders[name]) for name in folders})
     elif files.extension(uri) in TABLE_EXTENSIONS:
         videos = read_manifest(uri)
     elif files.extension(uri) in (".xls", ".xlsx", ".ods", ".txt", ".json"):
         raise UsageError(f"{source} is not a video; save a manifest as .csv or .parquet")
+    elif is_image_name(uri):
+        raise UsageError(f"{source} is one image; for a video kept as frames, give their folder")
     else:
         videos = [Video(files.base_name(uri), uri, stamp=files.stamp_file(uri) or "")]
     if not videos:
         raise UsageError(
             f"found no videos in {source}; give a video, a folder of them (.mp4, .avi, .mov and "
-            "so on), a glob in quotes or a CSV manifest"
+            "so on), a folder of numbered JPEG or PNG frames, a glob in quotes or a CSV manifest"
         )
     for video in videos:
         # Python holds such bytes as lone surrogates, which no table can store.
@@ -42,8 +48,14 @@ def list_videos(source: str) -> list[Video]:
 
 
 def _videos_below(folder: str, stamps: dict[str, str]) -> list[Video]:
+    """The name "" is the folder itself."""
     return [
-        Video(name, files.join(folder, name), _first_folder(name), stamp=stamp)
+        Video(
+            name or files.base_name(folder),
+            files.join(folder, name),
+            _first_folder(name),
+            stamp=stamp,
+        )
         for name, stamp in stamps.items()
     ]
 
@@ -53,7 +65,7 @@ def _first_folder(name: str) -> tuple[str, ...]:
 
 
 def _list_glob(uri: str) -> list[Video]:
-    """The videos that match, and those in folders that match."""
+    """The videos that match, and those in folders that match, and folders whose frames do."""
     # A folder that exists is no wildcard, even with brackets in its name.
     folder, parts = files.parent(uri), [files.base_name(uri)]
     while glob.has_magic(folder) and not files.exists(folder) and files.parent(folder) != folder:
@@ -70,10 +82,22 @@ def _list_glob(uri: str) -> list[Video]:
 
     # A pattern that spells out an extension may name one that we do not know.
     named_extension = posixpath.splitext(pattern)[1]
-    found = {
-        name: stamp
-        for name, stamp in files.walk(folder, may_hold_matches).items()
-        if regex.match(name)
-        and (is_video_name(name) or (named_extension and name.endswith(named_extension)))
-    }
+
+    def is_video(name: str) -> bool:
+        is_named = named_extension and name.endswith(named_extension) and not is_image_name(name)
+        return bool(is_video_name(name) or is_named)
+
+    stamps = files.walk(folder, may_hold_matches)
+    videos = {name: stamp for name, stamp in stamps.items() if is_video(name)}
+    found = {name: stamp for name, stamp in videos.items() if regex.match(name)}
+    for name, images in find_frame_folders(stamps, videos).items():
+        frames = [posixpath.join(name, frame) for _, frame in numbered_series(images)[0]]
+        matches = {bool(regex.match(frame)) for frame in frames}
+        if len(matches) > 1:
+            raise UsageError(
+                f"{uri} matches only some of the frames in {files.join(folder, name)}; give the "
+                "folder, or a manifest with first_frame and last_frame"
+            )
+        if True in matches:
+            found[name] = folder_stamp(images)
     return _videos_below(folder, found)

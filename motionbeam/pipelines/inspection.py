@@ -7,24 +7,27 @@ from typing import Any
 
 import pyarrow as pa
 
-from motionbeam.datasets.ranges import in_frames
+from motionbeam.datasets.sources import make_source
 from motionbeam.pipelines.job import Job
-from motionbeam.pipelines.segments import index_long_files
 from motionbeam.schemas.errors import VideoError
-from motionbeam.schemas.records import Source, Video, VideoInfo
+from motionbeam.schemas.records import Source, Survey, Video, VideoInfo
 from motionbeam.steps.inspection import inspect_files, version_key
 from motionbeam.store import files, parquet
 from motionbeam.store.keys import make_key
 from motionbeam.store.run_folder import RunFolder
 from motionbeam.transforms.stage import Item, Stage, Work
 
-_CACHE = "cache/inspections"
+_CACHE, _LONG_SURVEYS = "cache/inspections", "cache/surveys"
+_SMALL_FILE_BYTES = 250_000  # a smaller file takes about as long
 
 
 def inspect_videos(
     job: Job, videos: Sequence[Video]
 ) -> tuple[list[Source], dict[str, dict[str, str]]]:
-    """The videos that open, and the reasons why the others do not, by stage and video_id."""
+    """The videos that can be read, and the rows of `errors` by stage and video_id.
+
+    Those of `inspect` cannot be read at all. Those of `decode` are damaged, and used in part.
+    """
     known = _read_cache(job.run)
     # Without a stamp, nothing shows that a file is unchanged.
     rows = {
@@ -33,12 +36,14 @@ def inspect_videos(
         if video.stamp and (key := version_key(video.uri, video.stamp)) in known
     }
     unknown = {video.uri: video for video in videos if video.uri not in rows}
-    function = functools.partial(inspect_files, cache=job.run.path(_CACHE))
+    function = functools.partial(
+        inspect_files, cache=job.run.path(_CACHE), surveys=job.run.path(_LONG_SURVEYS)
+    )
     stage = Stage(
         "inspect",
         "Reading headers",
         Work(function, job.settings.job.stall_seconds),
-        [Item(video.video_id, uri) for uri, video in unknown.items()],
+        [Item(video.video_id, uri, _cost(video)) for uri, video in unknown.items()],
         shard_cost=200,
     )
     reasons = {}
@@ -49,27 +54,38 @@ def inspect_videos(
             rows[item.argument] = known[outcome.value["key"]] = outcome.value
     _merge_cache(job.run, known)
 
+    surveys = {uri: _survey(row) for uri, row in rows.items()}
     sources, unreadable = [], {}
     for video in videos:
         try:
             if video.uri in reasons:
                 raise VideoError(reasons[video.uri])
-            sources.append(_source(video, rows[video.uri]))
+            # It takes the stamp that goes with the digest: it may have changed since listing.
+            row = rows[video.uri]
+            stamped = replace(video, stamp=row["stamp"])
+            sources.append(make_source(stamped, row["digest"], surveys[video.uri]))
         except VideoError as error:
             unreadable[video.video_id] = str(error)
-    sources, unindexed = index_long_files(job, sources)
-    return sources, {"inspect": unreadable, "index": unindexed}
+    damaged = {source.video.video_id: source.damage for source in sources if source.damage}
+    return sources, {"inspect": unreadable, "decode": damaged}
 
 
-def _source(video: Video, row: dict[str, Any]) -> Source:
-    """The video takes the stamp that goes with the digest: it may have changed since listing."""
-    info = VideoInfo(*(row[field.name] for field in fields(VideoInfo)))
-    return Source(replace(in_frames(video, info.fps), stamp=row["stamp"]), row["digest"], info)
+def _cost(video: Video) -> float:
+    size = video.stamp.partition(":")[0]
+    return max(1, int(size) / _SMALL_FILE_BYTES) if size.isdecimal() else 1
+
+
+def _survey(row: dict[str, Any]) -> Survey:
+    if "survey" in row:
+        return Survey.from_json(row["survey"])
+    info = VideoInfo(*(row[field.name] for field in fields(VideoInfo)))  # a dry run's
+    return Survey(info, info.num_frames_from_header)
 
 
 def _read_cache(run: RunFolder) -> dict[str, dict[str, Any]]:
     tables = files.in_parallel(parquet.read_table, _cache_files(run))
-    return {row["key"]: row for table in tables for row in table.to_pylist()}
+    # A row of release 0.1 has only the header, so its file is read again.
+    return {row["key"]: row for table in tables for row in table.to_pylist() if "survey" in row}
 
 
 def _merge_cache(run: RunFolder, known: dict[str, dict[str, Any]]) -> None:

@@ -1,9 +1,10 @@
 """The start of every job on trajectories: from listed videos to clips, and the tables of them."""
 
 import dataclasses
+import math
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -17,7 +18,7 @@ from motionbeam.pipelines.runner import Runner
 from motionbeam.pipelines.segments import cut, part_item, part_of
 from motionbeam.schemas.records import Source, Video
 from motionbeam.schemas.settings import Settings
-from motionbeam.schemas.tables import FORMAT_VERSION, VIDEOS
+from motionbeam.schemas.tables import ERRORS, FORMAT_VERSION, VIDEOS
 from motionbeam.steps.extraction import Clip, Segment, extract_segment, warm_up_start
 from motionbeam.steps.summaries import read_summary
 from motionbeam.store import files
@@ -25,9 +26,10 @@ from motionbeam.store.job_log import Outcome
 from motionbeam.store.keys import make_key
 from motionbeam.store.run_folder import RunFolder
 from motionbeam.transforms.stage import Stage, Work, each
+from motionbeam.video.sizes import prepared_size
 
 SHARD_PIXELS = 100 * 320 * 240  # about a second's work; smaller videos share a shard
-_OUTCOME = ("num_frames", "num_trajectories", "status")
+_USABLE = ("ok", "damaged", "still")
 
 
 def make_job(
@@ -55,7 +57,13 @@ class Intake:
     located: Located
     failures: dict[str, dict[str, str]]  # by stage and video_id
     earlier: Mapping[str, Mapping[str, Any]]  # the last job's rows of `videos`, by key
+    failed_earlier: Collection[str]  # the video_ids that opened in the last job, and then failed
     num_reused: int = 0
+    # The clips that can be learnt from or labelled, as far as is known.
+    usable: dict[str, Clip] = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.usable = dict(self.clips)
 
     @classmethod
     def begin(
@@ -70,6 +78,8 @@ class Intake:
         The last job's results stay in place until `take_over`, in case this one is refused.
         """
         earlier = {row["key"]: row for row in job.run.read_table("videos", VIDEOS).to_pylist()}
+        errors = job.run.read_table("errors", ERRORS).to_pylist()
+        failed = {row["video_id"] for row in errors if row["stage"] not in ("inspect", "decode")}
         sources, failures = inspect_videos(job, videos)
         check(sources)
         located, settings = actors.locate(job, sources), job.settings
@@ -82,7 +92,7 @@ class Intake:
             )
             for source in sources
         }
-        intake = cls(job, clips, located, failures, earlier)
+        intake = cls(job, clips, located, failures, earlier, failed)
         for stage, reasons in located.failures.items():
             intake.fail(stage, reasons)
         return intake
@@ -146,6 +156,7 @@ class Intake:
 
     def fail(self, stage: str, reasons: Mapping[str, str]) -> None:
         for video_id, reason in reasons.items():
+            self.usable.pop(video_id, None)
             if self.clips.pop(video_id, None):
                 self.failures.setdefault(stage, {})[video_id] = reason
 
@@ -160,30 +171,35 @@ class Intake:
         summaries = dict(zip(unread, files.in_parallel(read_summary, unread), strict=True))
         for video_id, urls in summarised.items():
             clip = self.clips[video_id]
-            row = self.earlier.get(clip.key) or _outcome(
-                [summaries[url] for url in urls], self.job.settings
+            if row := self.earlier.get(clip.key):
+                num_frames = row["num_frames"] + clip.source.num_repeated
+            else:
+                row = _outcome([summaries[url] for url in urls], self.job.settings)
+                num_frames = row["num_frames"]
+            self.clips[video_id] = self.usable[video_id] = dataclasses.replace(
+                clip,
+                num_frames=num_frames,
+                num_trajectories=row["num_trajectories"],
+                status="damaged" if clip.source.damage and row["status"] == "ok" else row["status"],
             )
-            self.clips[video_id] = dataclasses.replace(
-                clip, **{name: row[name] for name in _OUTCOME}
-            )
-
-    @property
-    def usable(self) -> dict[str, Clip]:
-        """The clips that can be learnt from or labelled, as far as is known."""
-        return {
-            key: clip for key, clip in self.clips.items() if clip.status in (None, "ok", "still")
-        }
+            if row["status"] not in _USABLE:
+                del self.usable[video_id]
 
     @property
     def is_as_before(self) -> bool:
-        labels = {clip.key: clip.source.video.label for clip in self.clips.values()}
+        """Whether `videos` will stay as it is. One that failed is expected to fail again."""
+        labels = {
+            clip.key: clip.source.video.label
+            for clip in self.clips.values()
+            if clip.status or clip.video_id not in self.failed_earlier
+        }
         return labels == {key: row["label"] for key, row in self.earlier.items()}
 
     def publish(self) -> JobResult:
         """Write the `videos` and `errors` tables."""
         rows = [
             video_row(clip.source, clip.key, clip.num_frames)
-            | {name: getattr(clip, name) for name in _OUTCOME}
+            | {"num_trajectories": clip.num_trajectories, "status": clip.status}
             for clip in self.clips.values()
             if clip.status
         ]
@@ -198,10 +214,7 @@ class Intake:
 def pixels_per_frame(source: Source, settings: Settings) -> float:
     """How many pixels are processed for each frame of the source."""
     video, info = settings.video, source.info
-    left, top, right, bottom = video.crop or (0, 0, info.width, info.height)
-    width, height = right - left, bottom - top
-    shrink = max(1, min(width, height) / (video.short_side or width))
-    return width * height / shrink**2 / video.stride(info.fps)
+    return math.prod(prepared_size(info.width, info.height, video)) / video.stride(info.fps)
 
 
 def _plan(job: Job, source: Source, method_key: str, boxes: BoxFiles | None) -> Clip:
@@ -215,6 +228,8 @@ def _plan(job: Job, source: Source, method_key: str, boxes: BoxFiles | None) -> 
             source.digest,
             boxes.uris if boxes else (),
             job.run.path("trajectories", f"{key}-{index:05}.parquet"),
+            source.info.fps,
+            source.breaks,
         )
         for index, (start, stop) in enumerate(cuts)
     )

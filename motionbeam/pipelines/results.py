@@ -26,7 +26,7 @@ class JobResult:
 
 
 def video_row(source: Source, key: str, num_frames: int) -> dict[str, Any]:
-    """The columns of `videos` that every job fills."""
+    """A row of `videos`, for one of which `num_frames` were processed, stand-ins included."""
     return {
         "video_id": source.video.video_id,
         "uri": redact(source.video.uri),
@@ -34,8 +34,9 @@ def video_row(source: Source, key: str, num_frames: int) -> dict[str, Any]:
         "width": source.info.width,
         "height": source.info.height,
         "fps": source.info.fps,
-        "num_frames": num_frames,
+        "num_frames": num_frames - source.num_repeated,
         "num_frames_from_header": source.header_frames,
+        "status": "damaged" if source.damage else "ok",
         "key": key,
         "first_frame": source.video.first_frame,
         "last_frame": source.video.last_frame,
@@ -43,9 +44,10 @@ def video_row(source: Source, key: str, num_frames: int) -> dict[str, Any]:
 
 
 def errors_table(**reasons_by_stage: Mapping[str, str]) -> pa.Table:
-    rows = [
-        {"video_id": video_id, "stage": stage, "reason": reason}
+    """A row for each video: that of the last stage, if a damaged one went on to fail."""
+    rows = {
+        video_id: {"video_id": video_id, "stage": stage, "reason": reason}
         for stage, reasons in reasons_by_stage.items()
         for video_id, reason in reasons.items()
-    ]
-    return pa.Table.from_pylist(rows, ERRORS).sort_by("video_id")
+    }
+    return pa.Table.from_pylist(list(rows.values()), ERRORS).sort_by("video_id")

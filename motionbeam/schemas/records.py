@@ -1,8 +1,10 @@
 """The small records that describe a job's inputs."""
 
 import bisect
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any, Self
 
 
 @dataclass(frozen=True)
@@ -16,7 +18,7 @@ class Landmark:
 
 @dataclass(frozen=True)
 class Video:
-    """One sample: a whole file, or frames first_frame..last_frame of it (from 0, inclusive)."""
+    """One sample: a file or a folder of frames, or its first_frame..last_frame (inclusive)."""
 
     video_id: str
     uri: str  # an absolute path or an fsspec URL
@@ -51,20 +53,65 @@ class VideoInfo:
 
 
 @dataclass(frozen=True)
+class Damage:
+    frame: int  # those before it are sound
+    reason: str  # which says how much was read
+
+
+@dataclass(frozen=True)
+class Survey:
+    """What reading a file or a folder of frames to its end shows."""
+
+    info: VideoInfo
+    num_frames: int
+    landmarks: tuple[Landmark, ...] = ()
+    # When each frame starts and the last ends, in seconds. Empty if that is its number over fps.
+    times: tuple[float, ...] = ()
+    breaks: tuple[int, ...] = ()  # frames that, through damage, do not follow on from the last
+    repeated: tuple[int, ...] = ()  # a folder's lost frames, for which another stands in
+    damage: Damage | None = None
+    is_folder: bool = False
+
+    def to_json(self) -> str:
+        return json.dumps(vars(self), default=vars)
+
+    @classmethod
+    def from_json(cls, text: str | bytes) -> Self:
+        found = json.loads(text)
+        return cls(
+            VideoInfo(**found["info"]),
+            found["num_frames"],
+            tuple(Landmark(**landmark) for landmark in found["landmarks"]),
+            tuple(found["times"]),
+            tuple(found["breaks"]),
+            tuple(found["repeated"]),
+            found["damage"] and Damage(**found["damage"]),
+            found["is_folder"],
+        )
+
+
+@dataclass(frozen=True)
 class Source:
     """A video whose file opens."""
 
     video: Video
     digest: str  # of the file's content
     info: VideoInfo
-    # Only for long files, which are decoded once to find these.
+    # The rest is from its file's Survey.
     num_frames: int | None = None
     landmarks: tuple[Landmark, ...] = ()
+    times: tuple[float, ...] = ()
+    breaks: tuple[int, ...] = ()
+    num_repeated: int = 0  # in its range
+    damage: str | None = None  # the reason, if it reaches the range
+    is_folder: bool = False
 
     @property
-    def identity(self) -> tuple[str, str, int, int | None]:
+    def identity(self) -> tuple[Any, ...]:
         """What the video's results depend on. Its label and its file's place are not part of it."""
-        return self.video.video_id, self.digest, self.video.first_frame, self.video.last_frame
+        video = self.video
+        rare = [self.info.fps] * self.is_folder + list(self.breaks)
+        return video.video_id, self.digest, video.first_frame, video.last_frame, *rare
 
     @property
     def expected_frames(self) -> int:

@@ -1,5 +1,7 @@
 """Extract a video's trajectories a segment at a time, and read them back."""
 
+import bisect
+import itertools
 import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -29,6 +31,8 @@ class Segment:
     digest: str  # of the file
     boxes: tuple[str, ...]  # files of person boxes
     output: str
+    fps: float
+    breaks: tuple[int, ...]  # frames that no track may lead into, since some before are lost
 
 
 @dataclass(frozen=True)
@@ -40,7 +44,7 @@ class Clip:
     segments: tuple[Segment, ...]
     num_frames: int = 0
     num_trajectories: int = 0
-    status: str | None = None  # ok, still, too_short or too_small
+    status: str | None = None  # ok, damaged, still, too_short or too_small
 
     @property
     def video_id(self) -> str:
@@ -101,7 +105,7 @@ def _segment_rows(
     boxes_at = read_person_boxes(segment.boxes, first, last, settings.people.min_tube_score)
     with VideoReader(part.uri, part.landmark) as reader:
         view = View(reader.info.width, reader.info.height, settings.video)
-        stride = settings.video.stride(reader.info.fps)
+        stride = settings.video.stride(segment.fps)
         is_too_small = min(view.width, view.height) < settings.trajectories.patch_size
 
         def frames() -> Iterator[tuple[int, np.ndarray]]:
@@ -116,7 +120,9 @@ def _segment_rows(
                 if is_processed:
                     yield number, frame
 
-        for batch in stream_trajectories(frames(), view, settings, boxes_at):
+        runs = itertools.groupby(frames(), lambda frame: bisect.bisect(segment.breaks, frame[0]))
+        streams = (stream_trajectories(run, view, settings, boxes_at) for _, run in runs)
+        for batch in itertools.chain.from_iterable(streams):
             if len(owned := batch[np.searchsorted(batch.end_frame, segment.start) :]):
                 summary["num_trajectories"] += len(owned)
                 yield owned.to_table(part.video_id, settings.storage.significant_bits)

@@ -1,28 +1,29 @@
-"""Learn a file's identity and its size in frames, so that work can be keyed and shared out."""
+"""Learn a video's identity, its frames and its health, so that work can be keyed and shared out."""
 
-import dataclasses
-import hashlib
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import pyarrow as pa
 
 from motionbeam.datasets.files import stamp_file
-from motionbeam.schemas import heartbeat
 from motionbeam.schemas.errors import UsageError, VideoError
 from motionbeam.schemas.records import Video
 from motionbeam.store import files, parquet
 from motionbeam.store.keys import make_key
+from motionbeam.video.storage import content_digest
+
+# The survey of a video this long is also kept by its digest, so a copy is not decoded again.
+LONG_FRAMES = 2000
 
 _CHANGED = "the file changed while the job was running; run the same command again"
 
 
-def inspect_files(uris: Sequence[str], cache: str) -> Iterator[tuple[int, Any]]:
+def inspect_files(uris: Sequence[str], cache: str, surveys: str) -> Iterator[tuple[int, Any]]:
     """Yield each file's position, with its row or its error, and keep the rows in `cache`."""
     rows = []
     for position, uri in enumerate(uris):
         try:
-            rows.append(inspect_file(uri))
+            rows.append(inspect_file(uri, surveys))
             yield position, rows[-1]
         except Exception as error:
             yield position, error
@@ -30,17 +31,28 @@ def inspect_files(uris: Sequence[str], cache: str) -> Iterator[tuple[int, Any]]:
         parquet.write_table(f"{cache}/{make_key(rows)}.parquet", pa.Table.from_pylist(rows))
 
 
-def inspect_file(uri: str) -> dict[str, Any]:
-    """The key of this version of the file, its content's digest, and the fields of VideoInfo."""
-    from motionbeam.video.decoding import VideoReader  # here, to keep OpenCV out of the launcher
+def inspect_file(uri: str, surveys: str | None = None) -> dict[str, Any]:
+    """The key of this version of the file, its stamp, digest, Survey as JSON, and header.
+
+    `surveys` is the folder that keeps those of long videos.
+    """
+    # Here, to keep OpenCV out of the launcher.
+    from motionbeam.video.decoding import VideoReader
+    from motionbeam.video.survey import survey_video
 
     stamp = _stamp(uri)
-    with VideoReader(uri) as reader:
-        info = dataclasses.asdict(reader.info)
+    with VideoReader(uri) as reader:  # first, to refuse what is no video without reading it all
+        may_be_long = not 0 < reader.info.num_frames_from_header < LONG_FRAMES
     digest = _digest(uri)
+    kept = f"{surveys}/{digest}-survey.json" if surveys and may_be_long else None
+    is_known = kept and files.exists(kept)
+    survey = files.read_bytes(kept).decode() if kept and is_known else survey_video(uri).to_json()
     if _stamp(uri) != stamp:
         raise VideoError(_CHANGED)
-    return {"key": version_key(uri, stamp), "stamp": stamp, "digest": digest, **info}
+    if kept and not is_known:
+        files.write_bytes(kept, survey.encode())
+    row = {"key": version_key(uri, stamp), "stamp": stamp, "digest": digest, "survey": survey}
+    return row | vars(reader.info)
 
 
 def version_key(uri: str, stamp: str) -> str:
@@ -62,12 +74,4 @@ def _stamp(uri: str) -> str:
 
 
 def _digest(uri: str) -> str:
-    content = hashlib.sha256()
-    try:
-        with files.open_file(uri) as file:
-            while block := file.read(1 << 22):
-                content.update(block)
-                heartbeat.beat()
-    except OSError as error:
-        raise VideoError(f"reading the file failed: {error}") from error
-    return content.hexdigest()[:32]
+    return content_digest(uri)[:32]

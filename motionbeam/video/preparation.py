@@ -1,20 +1,19 @@
 """Turn a source's frames into those that are processed: cropped and scaled."""
 
-import math
-
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from motionbeam.schemas.errors import VideoError
 from motionbeam.schemas.settings import VideoSettings
+from motionbeam.video.sizes import prepared_size, window
 
 
 class View:
     """The part of a source frame that is processed, at `width` × `height` pixels."""
 
     def __init__(self, source_width: int, source_height: int, settings: VideoSettings) -> None:
-        left, top, right, bottom = settings.crop or (0, 0, source_width, source_height)
+        left, top, right, bottom = window(source_width, source_height, settings)
         if right > source_width or bottom > source_height:
             raise VideoError(
                 f"video.crop {[left, top, right, bottom]} reaches outside the "
@@ -22,8 +21,7 @@ class View:
             )
         self._window = slice(top, bottom), slice(left, right)
         cropped = np.array([right - left, bottom - top])
-        shrink = max(1, cropped.min() / (settings.short_side or math.inf))
-        self.width, self.height = (round(side / shrink) for side in cropped)
+        self.width, self.height = prepared_size(source_width, source_height, settings)
         # Source pixels per processed pixel, and where processed pixel 0 lies, as (x, y).
         self.zoom = (cropped / (self.width, self.height)).astype(np.float32)
         self.origin = (np.array([left, top]) + (self.zoom - 1) / 2).astype(np.float32)

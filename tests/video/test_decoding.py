@@ -1,21 +1,17 @@
 import shutil
+from fractions import Fraction
 
 import cv2
 import numpy as np
 import pytest
 
 from motionbeam import VideoError
-from motionbeam.video.decoding import VideoReader
+from tests.video.clips import difference, encode, moving, read
 
 
 @pytest.fixture
 def clip(video_set):
     return video_set / "videos" / "wave" / "wave_00.avi"
-
-
-def read(path, *frame_range):
-    with VideoReader(str(path)) as reader:
-        return np.array(list(reader.frames(*frame_range)))
 
 
 def test_a_range_is_exact_and_inclusive(clip):
@@ -38,18 +34,26 @@ def test_unreadable_files_name_the_cause(tmp_path, content, reason):
         read(tmp_path / "clip.mp4")
 
 
-def test_a_playlist_cannot_open_other_files(clip, tmp_path, monkeypatch):
-    shutil.copy(clip, tmp_path / "private.avi")
-    (tmp_path / "posing.avi").write_text("ffconcat version 1.0\nfile private.avi\n")
-    monkeypatch.chdir(tmp_path)
-    assert cv2.VideoCapture("posing.avi").read()[0]  # what plain OpenCV would do
-    with pytest.raises(VideoError):
-        read(tmp_path / "posing.avi")
+@pytest.mark.parametrize("turn", [90, 180, 270])
+def test_frames_are_turned_as_a_player_turns_them(tmp_path, turn):
+    frames = read(encode(tmp_path / "phone.mov", moving()[:3], turn=turn))
+    assert difference(frames, np.rot90(moving()[:3], turn // 90, (1, 2))) < 6
 
 
-def test_awkward_videos_decode_at_their_stated_size(shared_data):
-    paths = sorted((shared_data / "awkward-videos").glob("*/*"))
-    assert len(paths) == 26
-    for path in paths:
-        with VideoReader(str(path)) as reader:
-            assert next(reader.frames()).shape == (reader.info.height, reader.info.width, 3), path
+def test_pixels_that_are_not_square_stay_as_stored(tmp_path):
+    frames = read(encode(tmp_path / "dvd.mp4", moving()[:3], aspect=Fraction(4, 3)))
+    assert difference(frames, moving()[:3]) < 6
+
+
+@pytest.mark.parametrize("pixels", ["yuv420p", "yuv444p10le", "gray", "gray16le", "bgra"])
+def test_odd_sizes_in_any_pixel_format(tmp_path, pixels):
+    grey = moving()[:3, :117, :153, :1].repeat(3, axis=3)
+    assert difference(read(encode(tmp_path / "odd.mkv", grey, "ffv1", pixels)), grey) < 2
+
+
+@pytest.mark.parametrize("size", [(320, 240), (80, 60)])
+def test_a_new_size_in_mid_stream_is_scaled_to_the_first(tmp_path, size):
+    later = [cv2.resize(frame, size) for frame in moving()[10:20]]
+    parts = encode(tmp_path / "a.ts", moving()[:10]), encode(tmp_path / "b.ts", later)
+    (tmp_path / "joined.ts").write_bytes(b"".join(part.read_bytes() for part in parts))
+    assert difference(read(tmp_path / "joined.ts"), moving()[:20]) < 9

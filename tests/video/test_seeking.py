@@ -7,6 +7,7 @@ import pytest
 from motionbeam.datasets.synthetic import draw_clip
 from motionbeam.schemas import heartbeat
 from motionbeam.video.decoding import VideoReader
+from motionbeam.video.survey import survey_video
 
 
 @pytest.fixture(scope="module")
@@ -27,8 +28,8 @@ def read(path, first, landmark=None):
 
 
 def survey(path, spacing):
-    with VideoReader(str(path)) as reader:
-        return reader.survey(spacing)
+    found = survey_video(str(path), spacing)
+    return found.num_frames, found.landmarks
 
 
 def test_a_landmark_saves_decoding_and_changes_no_frame(long_clip):

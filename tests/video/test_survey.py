@@ -1,0 +1,144 @@
+import av
+import numpy as np
+import pytest
+
+from motionbeam.datasets.sources import make_source
+from motionbeam.schemas.records import Survey, Video
+from motionbeam.video.survey import survey_video
+from tests.video.clips import (
+    cut_short,
+    difference,
+    encode,
+    moving,
+    overwrite,
+    packets,
+    read,
+    set_frame_count,
+)
+
+INDEX_FIRST = {"container": {"movflags": "faststart"}}
+KINDS = {
+    "h264.mp4": INDEX_FIRST,
+    "h264.mkv": {},
+    "vp9.webm": {"codec": "libvpx-vp9", "deadline": "realtime", "g": "10"},
+    "mpeg4.avi": {"codec": "mpeg4"},
+    "mjpeg.avi": {"codec": "mjpeg", "pixels": "yuvj420p"},
+    "spark.flv": {"codec": "flv"},
+}
+UNEVEN = [*range(0, 300, 20), *range(300, 1800, 100)]  # milliseconds
+
+
+@pytest.fixture(params=KINDS)
+def clip(request, tmp_path):
+    return encode(tmp_path / request.param, moving(60), **KINDS[request.param])
+
+
+def survey(path):
+    return survey_video(str(path))
+
+
+def test_a_whole_file_has_no_damage(clip):
+    found = survey(clip)
+    assert found == Survey(found.info, 60)
+
+
+@pytest.mark.parametrize("is_inside_a_frame", [True, False])
+def test_a_cut_is_found_wherever_it_falls(clip, is_inside_a_frame):
+    start, size = packets(clip)[30]
+    between = start - 8 * (clip.suffix == ".avi")  # before the frame's own header
+    found = survey(cut_short(clip, start + size // 2 if is_inside_a_frame else between))
+    assert found.num_frames == len(read(clip)) and found.num_frames in (30, 31)
+    assert found.damage.reason == (
+        f"the file is cut short: only {found.num_frames} of 60 frames could be read"
+    )
+    assert 26 <= found.damage.frame <= 31
+    assert Survey.from_json(found.to_json()) == found
+
+
+def test_reading_goes_on_past_a_hole(clip):
+    whole, places = read(clip), packets(clip)
+    found = survey(overwrite(clip, places[22][0], bytes(places[26][0] - places[22][0])))
+    assert 45 <= found.num_frames < 60
+    assert "damaged from" in found.damage.reason
+    assert f"only {found.num_frames} of 60" in found.damage.reason
+    assert 18 <= found.damage.frame <= 23 and found.breaks
+    assert difference(read(clip)[-10:], whole[-10:]) == 0
+
+
+def test_damage_that_the_decoder_hides_is_found(tmp_path):
+    clip = encode(tmp_path / "a.mp4", moving(60))
+    start, size = packets(clip)[30]
+    found = survey(overwrite(clip, start + size // 2, np.random.default_rng(0).bytes(200)))
+    assert found.num_frames == 60 and found.damage.reason.endswith("some of them spoilt")
+    ranges = [Video("a", "", last_frame=last) for last in (20, 40, None)]
+    assert [bool(make_source(one, "", found).damage) for one in ranges] == [False, True, True]
+
+
+@pytest.mark.parametrize("is_edited_out", [True, False])
+def test_a_clip_cut_without_re_encoding_must_start_with_a_key_frame(tmp_path, is_edited_out):
+    source = encode(tmp_path / "a.mp4", moving(60), g="30", bf="0", sc_threshold="0")
+    with av.open(str(source)) as old, av.open(str(tmp_path / "b.mp4"), "w") as new:
+        stream = new.add_stream_from_template(old.streams.video[0])
+        for packet in list(old.demux())[0 if is_edited_out else 10 : 60]:
+            packet.pts = packet.dts = packet.pts - 10 * packet.duration
+            packet.stream = stream
+            new.mux(packet)
+    found = survey(tmp_path / "b.mp4")
+    if is_edited_out:
+        assert (found.info.num_frames_from_header, found.num_frames, found.damage) == (60, 50, None)
+    else:
+        assert found.damage.reason.endswith("decoded: only 30 of 50 frames could be read")
+
+
+def test_the_users_log_level_hides_nothing(tmp_path, monkeypatch, capfd):
+    monkeypatch.setenv("OPENCV_FFMPEG_LOGLEVEL", "-8")
+    clip = encode(tmp_path / "a.mkv", moving())
+    assert survey(cut_short(clip, packets(clip)[15][0])).damage
+    read(clip)
+    assert capfd.readouterr() == ("", "")
+
+
+@pytest.mark.parametrize("claimed", [0, 7, 3000])
+def test_a_wrong_count_in_the_header_is_no_damage(tmp_path, claimed):
+    found = survey(set_frame_count(encode(tmp_path / "a.avi", moving(), "mpeg4"), claimed))
+    assert (found.info.num_frames_from_header, found.num_frames) == (claimed, 30)
+    assert found.damage is None
+
+
+def test_sound_that_outlasts_the_picture_is_no_damage(tmp_path):
+    with av.open(str(tmp_path / "a.mkv"), "w") as file:
+        video = file.add_stream("mpeg4", 25, width=160, height=120)
+        audio = file.add_stream("pcm_s16le", 8000, layout="mono")
+        for image in moving():
+            file.mux(video.encode(av.VideoFrame.from_ndarray(image, "bgr24")))
+        silence = av.AudioFrame.from_ndarray(np.zeros((1, 32000), np.int16), layout="mono")
+        silence.sample_rate, silence.pts = 8000, 0
+        file.mux([*video.encode(), *audio.encode(silence)])
+    found = survey(tmp_path / "a.mkv")
+    assert (found.info.num_frames_from_header, found.num_frames, found.damage) == (100, 30, None)
+
+
+def test_joined_transport_streams_are_no_damage(tmp_path):
+    clip = encode(tmp_path / "a.ts", moving())
+    clip.write_bytes(clip.read_bytes() * 2)
+    found = survey(clip)
+    assert (found.num_frames, found.times, found.damage) == (60, (), None)
+
+
+@pytest.mark.parametrize("name", ["a.mp4", "a.mkv"])
+def test_a_variable_rate_gives_the_players_times(tmp_path, name):
+    found = survey(encode(tmp_path / name, moving(), times=UNEVEN))
+    assert found.damage is None
+    np.testing.assert_allclose(found.times[:-1], np.array(UNEVEN) / 1000, atol=1e-6)
+    ranges = [Video("a", "", seconds=span) for span in [(0, 0.3), (0.3, 1.0), (1.0, None)]]
+    videos = [make_source(video, "", found).video for video in ranges]
+    assert [(one.first_frame, one.last_frame) for one in videos] == [(0, 14), (15, 21), (22, None)]
+
+
+def test_real_files_are_whole(shared_data):
+    paths = sorted((shared_data / "awkward-videos").glob("*/*"))
+    assert len(paths) == 26
+    assert {path.name: survey(path).damage for path in paths} == {path.name: None for path in paths}
+    dropping = survey(shared_data / "ucf10/videos/Basketball/v_Basketball_g16_c01.avi")
+    assert (dropping.num_frames, dropping.info.num_frames_from_header) == (108, 120)
+    assert dropping.damage is None and dropping.times[-1] == pytest.approx(120 / 29.97, abs=1e-3)
