@@ -6,19 +6,13 @@ from dataclasses import replace
 from motionbeam.datasets.ranges import in_frames
 from motionbeam.schemas.errors import VideoError
 from motionbeam.schemas.records import Source, Survey, Video
-from motionbeam.video.frame_names import FOLDER_FPS
 
 
-def make_source(
-    video: Video, digest: str, survey: Survey, folder_fps: float = FOLDER_FPS
-) -> Source:
-    """The video with its range in frames, and with the damage that reaches that range.
-
-    `folder_fps` is the rate of a folder of frames whose manifest row states none.
-    """
+def make_source(video: Video, digest: str, survey: Survey) -> Source:
+    """The video with its range in frames, and with the damage that reaches that range."""
     info = survey.info
     if survey.is_folder:
-        info = replace(info, fps=_stated_fps(video) or folder_fps)
+        info = replace(info, fps=_stated_fps(video) or info.fps)
     video = _in_timed_frames(video, survey.times) if survey.times else in_frames(video, info.fps)
     last, damage = video.last_frame, survey.damage
     return Source(
