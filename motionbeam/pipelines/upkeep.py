@@ -26,6 +26,7 @@ class StageStatus:
     failed: dict[str, str]  # name to reason
     per_second: float | None  # items
     seconds_left: float | None
+    seconds: float  # by the clock, so far
 
 
 @dataclass(frozen=True)
@@ -39,21 +40,28 @@ def status(run: Location) -> RunStatus:
     folder = RunFolder(run)
     folder.require()
     with explaining_storage_errors():
-        is_running, stages = is_locked(folder.url), []
-        urls = [
-            folder.path("job", job, name)
-            for job in files.list_names(folder.path("job"))
-            if re.fullmatch(KEY_PATTERN, job)
-            for name in sorted(files.list_names(folder.path("job", job)))
-        ]
-        for url in urls:
-            # The plan is not written yet, or a new job is deleting this log.
-            with contextlib.suppress(FileNotFoundError):
-                if url.endswith(TALLY):
-                    stages += [_phase_status(phase, is_running) for phase in read_tally(url)]
-                elif re.search(r"/\d+-[^/]+$", url):
-                    stages.append(_stage_status(StageLog(url), is_running))
-    return RunStatus(is_running, stages)
+        is_running = is_locked(folder.url)
+        return RunStatus(is_running, read_stages(folder, is_running))
+
+
+def read_stages(run: RunFolder, is_running: bool) -> list[StageStatus]:
+    urls = [
+        run.path("job", job, name)
+        for job in files.list_names(run.path("job"))
+        if re.fullmatch(KEY_PATTERN, job)
+        for name in sorted(files.list_names(run.path("job", job)))
+    ]
+
+    def read(url: str) -> list[StageStatus]:
+        # The plan is not written yet, or a new job is deleting this log.
+        with contextlib.suppress(FileNotFoundError):
+            if url.endswith(TALLY):
+                return [_phase_status(phase, is_running) for phase in read_tally(url)]
+            if re.search(r"/\d+-[^/]+$", url):
+                return [_stage_status(StageLog(url), is_running)]
+        return []
+
+    return [stage for stages in files.in_parallel(read, urls) for stage in stages]
 
 
 def clean(run: Location) -> int:
@@ -87,7 +95,7 @@ def _phase_status(phase: Phase, is_running: bool) -> StageStatus:
     rate = gained / seconds if gained > 0 and seconds > 0 else None
     left = phase.total - phase.done
     seconds_left = left / rate if rate and left and is_running else None
-    return StageStatus(phase.title, phase.total, phase.done, [], {}, rate, seconds_left)
+    return StageStatus(phase.title, phase.total, phase.done, [], {}, rate, seconds_left, seconds)
 
 
 def _stage_status(log: StageLog, is_running: bool) -> StageStatus:
@@ -102,7 +110,7 @@ def _stage_status(log: StageLog, is_running: bool) -> StageStatus:
         {shard: state for shard, state in states.items() if state == "failed"}
     )
     is_active = is_running and len(ended) < len(names)
-    first, last = log.time_span()
+    first, last = log.time_span(states)
     seconds = (time.time() if is_active else last) - first
     has_rate = done_cost > 0 and seconds > 0
     return StageStatus(
@@ -118,4 +126,5 @@ def _stage_status(log: StageLog, is_running: bool) -> StageStatus:
         },
         per_second=done / seconds if has_rate else None,
         seconds_left=seconds * (sum(costs) / done_cost - 1) if has_rate and is_active else None,
+        seconds=seconds if states else 0,
     )

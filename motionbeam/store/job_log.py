@@ -78,15 +78,15 @@ class StageLog:
         urls = [self._path(f"{shard}.{state}") for shard, state in states.items()]
         return dict(zip(states, files.in_parallel(files.read_json, urls), strict=True))
 
-    def time_span(self) -> tuple[float, float]:
-        """When the first and the last shards to have started did so or ended, in Unix seconds."""
-        states = self.states()
+    def time_span(self, states: dict[int, str]) -> tuple[float, float]:
+        """When the first and the last of these shards started or ended, in Unix seconds."""
         if not states:
             return 0, 0
-        # Shards run roughly in order, so a few at each end are enough.
+        # Shards run roughly in order, so a few at each end are enough. The first is the
+        # costliest, and may outlast all the others.
         numbers = sorted(states)
-        early = self.read_marks(dict.fromkeys(numbers[:8], "started"))
-        late = self.read_marks({shard: states[shard] for shard in numbers[-8:]})
+        early = self.read_marks(dict.fromkeys(numbers[:2], "started"))
+        late = self.read_marks({shard: states[shard] for shard in numbers[:2] + numbers[-8:]})
         return min(mark["time"] for mark in early.values()), max(
             mark["time"] for mark in late.values()
         )

@@ -16,9 +16,9 @@ import pyarrow as pa
 import yaml
 
 from motionbeam.schemas.errors import UsageError
-from motionbeam.schemas.locations import redact
+from motionbeam.schemas.locations import locate, redact
 from motionbeam.schemas.settings import Settings
-from motionbeam.schemas.storage_errors import explaining_storage_errors, is_storage_error
+from motionbeam.schemas.storage_errors import explaining_storage_errors, is_storage_error, retried
 from motionbeam.schemas.tables import FORMAT_VERSION
 from motionbeam.store import files, parquet
 from motionbeam.store.keys import KEYED_NAME, digest
@@ -27,6 +27,9 @@ from motionbeam.store.lock import lock_run
 LEARNT_TABLES = ("vectors", "predictions", "timeline", "window_vectors")
 TABLES = ("videos", "trajectories", "tubes", "errors", *LEARNT_TABLES)
 MARKER, SUPERSEDED = "motionbeam.json", "superseded"
+TRUTH = "cache/truth"  # a small table: the annotations behind metrics.json
+REPORT_NAMES = ("report.html", "motionbeam-report.html")  # the second if the first is the user's
+_REPORT_START = b'<!doctype html>\n<html lang="en" data-made-by="motionbeam">\n'
 _RESERVED = {*TABLES, SUPERSEDED, "cache", "job", "models", "config.yaml", "metrics.json"}
 
 
@@ -37,6 +40,7 @@ class RunFolder:
         except (ImportError, ValueError) as error:  # an unknown protocol, or its package is absent
             raise UsageError(f"cannot use {url}: {error}") from None
         self._check_claim: Callable[[], None] = lambda: None
+        self._may_have_report = True
 
     def __str__(self) -> str:
         return redact(self.url)
@@ -61,6 +65,7 @@ class RunFolder:
         self._create()
         self.require()
         with explaining_storage_errors(), lock_run(self.url) as self._check_claim:
+            self._may_have_report = True
             self._remove_partial_files()  # a killed job's, which may be what fills the disk
             try:
                 yield
@@ -101,6 +106,8 @@ class RunFolder:
         self._check_claim()
         aside, wanted = f"{SUPERSEDED}/{folder}", set(wanted)
         present = self.names(folder)
+        if folder in TABLES and present != wanted:
+            self._withdraw_report()
         returning = (wanted - present) & self.names(aside) if wanted - present else set()
         for source, target, names in (
             (folder, aside, present - wanted),
@@ -120,7 +127,8 @@ class RunFolder:
 
     def read_table(self, name: str, schema: pa.Schema) -> pa.Table:
         """All rows of a small table; none if it is absent."""
-        tables = [parquet.read_table(self.path(name, file)) for file in sorted(self.names(name))]
+        urls = [self.path(name, file) for file in sorted(self.names(name))]
+        tables = files.in_parallel(parquet.read_table, urls)
         return pa.concat_tables(tables) if tables else schema.empty_table()
 
     def write_table(self, name: str, table: pa.Table) -> None:
@@ -136,6 +144,7 @@ class RunFolder:
         old = files.read_bytes(self.path(name)) if files.exists(self.path(name)) else None
         if old == content:
             return
+        self._withdraw_report()
         if old is not None:
             copy = f"{digest(old)}-{posixpath.basename(name)}"
             files.write_bytes(self.path(SUPERSEDED, "documents", copy), old)
@@ -157,10 +166,45 @@ class RunFolder:
         self.write_document("config.yaml", redact(text).encode())
 
     def withdraw(self, *tables: str) -> None:
-        """Set aside some tables, and the metrics that were computed from them."""
+        """Set aside some tables, and the metrics that were computed from them, with their truth."""
         self.write_document("metrics.json", None)
-        for table in tables:
+        for table in (*tables, TRUTH):
             self.arrange(table)
+
+    def write_report(self, html: str) -> str:
+        """Save the content of a page's <html> element, and return where. A user's file stays."""
+        self._check_claim()
+        present = files.list_names(self.url)
+        ours = self._reports(present)
+        free = [name for name in REPORT_NAMES if name in ours or name not in present]
+        if not free:
+            raise UsageError(
+                f"{self} holds a {' and a '.join(REPORT_NAMES)} that motionbeam did not make; "
+                "rename one"
+            )
+        files.write_bytes(self.path(free[0]), _REPORT_START + html.encode() + b"</html>\n")
+        for name in ours - {free[0]}:
+            files.remove(self.path(name))
+        self._may_have_report = True
+        return self.path(free[0])
+
+    def _withdraw_report(self) -> None:
+        """Called before the results change. The report holds no work, so it is simply deleted."""
+        if self._may_have_report:
+            for name in self._reports(files.list_names(self.url)):
+                files.remove(self.path(name))
+            self._may_have_report = False
+
+    def _reports(self, names: set[str]) -> set[str]:
+        """Those of the folder's `names` that `write_report` made."""
+        ours = set()
+        for name in names.intersection(REPORT_NAMES):
+            filesystem, path = locate(self.path(name))
+            with contextlib.suppress(FileNotFoundError, IsADirectoryError):
+                start = retried(filesystem.cat_file, path, start=0, end=len(_REPORT_START))
+                if start == _REPORT_START:
+                    ours.add(name)
+        return ours
 
 
 def check_format_version(description: object, where: str) -> None:

@@ -1,0 +1,170 @@
+"""`draw`: one video of a run, with its results on it. This needs no Beam."""
+
+import difflib
+import os
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pyarrow.compute as pc
+
+from motionbeam.datasets import files as user_files
+from motionbeam.datasets.names import NameIndex
+from motionbeam.pipelines.footage import Footage, read_videos
+from motionbeam.pipelines.layers import Layers
+from motionbeam.pipelines.runner import Progress
+from motionbeam.report.lettering import can_write
+from motionbeam.report.scene import Scene
+from motionbeam.schemas.errors import UsageError, VideoError
+from motionbeam.schemas.locations import Location, redact
+from motionbeam.schemas.storage_errors import explaining_storage_errors
+from motionbeam.schemas.tables import ERRORS
+from motionbeam.store import files
+from motionbeam.store.run_folder import RunFolder
+
+# The least and the greatest short side that each kind of picture has by default.
+SHORT_SIDES = {".mp4": (480, 1080), ".gif": (360, 360), ".png": (480, 2160)}
+SIZE_LIMITS = (64, 4320)
+
+
+@dataclass(frozen=True)
+class Drawing:
+    file: str
+    frames: range  # of the source
+    notes: list[str]  # sentences for the user
+
+
+@explaining_storage_errors()
+def draw(
+    run: Location,
+    video_id: str,
+    out: Location,
+    *,
+    first: int | None = None,
+    last: int | None = None,
+    annotations: Location | None = None,
+    min_score: float = 0.3,
+    trajectories: bool | None = None,
+    camera: bool = False,
+    size: int | None = None,
+    video: Location | None = None,
+    on_progress: Callable[[Progress], None] = lambda progress: None,
+) -> Drawing:
+    """Write frames first..last as an .mp4 or a .gif, or frame `first` (or the middle) as a .png.
+
+    `trajectories` is by default on for the jobs that track them. `camera` adds, in white, those
+    that iDT removes. `size` is the picture's short side, and `video` where the file has moved to.
+    """
+    folder, target = RunFolder(run), user_files.to_uri(os.fspath(out))
+    folder.require()
+    if (kind := user_files.extension(target)) not in SHORT_SIDES:
+        raise UsageError(f"--out is {os.fspath(out)}, but must end in .mp4, .gif or .png")
+    if size is not None and not SIZE_LIMITS[0] <= size <= SIZE_LIMITS[1]:
+        raise UsageError("--size is {}, but must be from {} to {}".format(size, *SIZE_LIMITS))
+    footage = _find_video(folder, video_id, video, target)
+    frames = _choose_frames(footage, first, last, is_still=kind == ".png")
+    layers = Layers(footage, frames)
+    if trajectories is None:
+        trajectories = footage.row["num_trajectories"] is not None
+    tracks, uncompensated = layers.tracks(camera) if trajectories or camera else (None, None)
+    scene = Scene(
+        footage.size,
+        size or int(np.clip(min(footage.size), *SHORT_SIDES[kind])),
+        footage.frames,
+        crop=layers.settings.video.crop if tracks else None,
+        tracks=tracks,
+        uncompensated=uncompensated,
+        tubes=layers.tubes(min_score),
+        truth=layers.truth(annotations),
+        captions=layers.verdicts() + ["white: removed as camera motion"] * camera,
+        timeline=layers.timeline(),
+    )
+    notes = layers.notes + [
+        f"No font here has all the letters of '{text}'; install one, such as Noto Sans."
+        for text in scene.texts
+        if not can_write(text)
+    ]
+    done = 0
+
+    def pictures() -> Iterator[np.ndarray]:
+        nonlocal done
+        for done, (number, frame) in enumerate(footage.read(frames), 1):
+            yield scene.paint(frame, number)
+            on_progress(Progress("Drawing", done, len(frames), done / len(frames)))
+
+    try:
+        with files.write_atomically(target) as path:
+            _write(path, kind, pictures(), footage.fps)
+    except VideoError as error:
+        raise UsageError(
+            f"cannot draw {footage.row['uri']}: {error}; if the video has moved, give --video"
+        ) from None
+    if done < len(frames):
+        notes.append(f"The video ended after {done:,} of the {len(frames):,} frames.")
+    return Drawing(redact(target), frames[:done], notes)
+
+
+def _find_video(run: RunFolder, name: str, moved: Location | None, target: str) -> Footage:
+    videos = read_videos(run)
+    video_ids, uris = videos["video_id"].to_pylist(), videos["uri"].to_pylist()
+    video_id = NameIndex(video_ids).find(name, str(run))
+    if video_id is None:
+        errors = run.read_table("errors", ERRORS)
+        if failed := errors.filter(pc.field("video_id") == name).to_pylist():
+            raise UsageError(f"'{name}' failed, so it has no results: {failed[0]['reason']}")
+        nearest = [one for one in video_ids if name in one] or difflib.get_close_matches(
+            name, video_ids, n=1, cutoff=0
+        )
+        hint = f"did you mean '{nearest[0]}'?" if nearest else "all of its videos failed"
+        raise UsageError(f"{run} has no video '{name}'; {hint}")
+    [row] = videos.slice(video_ids.index(video_id), 1).to_pylist()
+    if moved is not None:
+        row["uri"] = user_files.to_uri(os.fspath(moved))
+    _protect([row["uri"], *uris], target)
+    return Footage(run, row)
+
+
+def _protect(uris: Iterable[str], target: str) -> None:
+    """Refuse a target that is one of the videos, under any name, or in a folder of frames."""
+
+    def identity(uri: str) -> object:
+        if user_files.is_url(uri) or not os.path.exists(uri):
+            return redact(uri).rstrip("/")
+        return os.stat(uri)[1:3]  # its inode and device
+
+    if os.path.isdir(target):
+        raise UsageError(f"{target} is a folder; give --out a file")
+    if {identity(target), identity(user_files.parent(target))} & set(map(identity, set(uris))):
+        raise UsageError(
+            f"writing {target} would spoil one of the run's videos; give another --out"
+        )
+
+
+def _choose_frames(footage: Footage, first: int | None, last: int | None, is_still: bool) -> range:
+    own = footage.frames
+    if not own:
+        raise UsageError(f"'{footage.row['video_id']}' has no frames to draw")
+    start = own[0] if first is None else first
+    frames = range(start, own.stop if last is None else min(own.stop, last + 1))
+    if start not in own or not frames:
+        raise UsageError(
+            f"'{footage.row['video_id']}' has frames {own[0]} to {own[-1]}; give a --first among "
+            "them, and a --last that is not before it"
+        )
+    if is_still:
+        return frames[len(frames) // 2 if first is None else 0 :][:1]
+    return frames
+
+
+def _write(path: str, kind: str, pictures: Iterator[np.ndarray], fps: float) -> None:
+    if kind == ".png":
+        [picture] = pictures
+        Path(path).write_bytes(
+            cv2.imencode(kind, picture, [cv2.IMWRITE_PNG_COMPRESSION, 6])[1].data
+        )
+    else:
+        from motionbeam.report import movies  # here, as only these need PyAV
+
+        (movies.write_mp4 if kind == ".mp4" else movies.write_gif)(path, pictures, fps)

@@ -1,0 +1,95 @@
+"""A finished run's videos, opened again to be looked at."""
+
+import contextlib
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from motionbeam.datasets.files import stamp_file
+from motionbeam.datasets.sources import make_source
+from motionbeam.schemas.errors import UsageError, VideoError
+from motionbeam.schemas.records import Source, Survey, Video, VideoInfo
+from motionbeam.schemas.tables import ANNOTATIONS, VIDEOS
+from motionbeam.steps.inspection import version_key
+from motionbeam.steps.prediction import ASSUMED_FPS
+from motionbeam.store import parquet
+from motionbeam.store.run_folder import TRUTH, RunFolder
+
+_INSPECTIONS = "cache/inspections"
+_SEEK_FRAMES = 500  # fewer are quicker to decode than their landmark is to look up
+
+
+def read_videos(run: RunFolder) -> pa.Table:
+    """The `videos` table of a run whose job has finished."""
+    if not run.names("videos"):
+        raise UsageError(
+            f"{run} has no videos table, so its job is still running or stopped early; "
+            "let it finish, or run it again"
+        )
+    return run.read_table("videos", VIDEOS)
+
+
+def read_truth(run: RunFolder) -> pa.Table:
+    """The annotations that the run was scored with; no rows if it does not know them."""
+    return run.read_table(TRUTH, ANNOTATIONS)
+
+
+@dataclass(frozen=True)
+class Footage:
+    run: RunFolder
+    row: Mapping[str, Any]  # of `videos`
+
+    @property
+    def video(self) -> Video:
+        row = self.row
+        first, last = row.get("first_frame", 0), row.get("last_frame")
+        return Video(row["video_id"], row["uri"], (), first, last)
+
+    @cached_property
+    def source(self) -> Source:
+        """With landmarks and damage, if a job has surveyed this very file."""
+        with contextlib.suppress(UsageError, VideoError):
+            key = version_key(self.row["uri"], stamp_file(self.row["uri"]) or "")
+            for name in self.run.names(_INSPECTIONS):
+                known = parquet.read_table(self.run.path(_INSPECTIONS, name))
+                for row in known.filter(pc.field("key") == key).to_pylist():
+                    if "survey" in row:
+                        survey = Survey.from_json(row["survey"])
+                        return make_source(self.video, row["digest"], survey)
+        return Source(self.video, "", VideoInfo(*self.size, self.row["fps"], 0))
+
+    @property
+    def size(self) -> tuple[int, int]:
+        return self.row["width"], self.row["height"]
+
+    @property
+    def fps(self) -> float:
+        return self.row["fps"] or ASSUMED_FPS
+
+    @property
+    def frames(self) -> range:
+        # The table does not count a folder's lost frames, though they keep their numbers.
+        lost = self.source.num_repeated if self.row["status"] == "damaged" else 0
+        return range(first := self.video.first_frame, first + self.row["num_frames"] + lost)
+
+    def read(self, frames: range) -> Iterator[tuple[int, np.ndarray]]:
+        """The number and BGR pixels of each of these frames, or VideoError."""
+        from motionbeam.video.decoding import VideoReader  # here, as most reports show no video
+
+        landmark = self.source.landmark_for(frames.start) if frames.start > _SEEK_FRAMES else None
+        with VideoReader(self.row["uri"], landmark) as reader:
+            if (size := (reader.info.width, reader.info.height)) != self.size:
+                raise VideoError(
+                    "the file is {}×{}, but the run's video was {}×{}".format(*size, *self.size)
+                )
+            number = None
+            for number, frame in enumerate(reader.frames(frames[0], frames[-1]), frames[0]):
+                if number in frames:
+                    yield number, frame
+            if number is None:
+                raise VideoError(f"the file ends before frame {frames[0]}")

@@ -1,0 +1,126 @@
+"""Read one video's results from its run, for `draw`."""
+
+import bisect
+import itertools
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from motionbeam.datasets.annotations import truth_of
+from motionbeam.pipelines.evaluate import read_annotations
+from motionbeam.pipelines.footage import Footage, read_truth
+from motionbeam.pipelines.reading import Run
+from motionbeam.report.scene import Boxes
+from motionbeam.report.spans import WINDOW_COLUMNS, Span, window_spans
+from motionbeam.report.trails import Tracks, TrackWindow
+from motionbeam.schemas.errors import UsageError
+from motionbeam.schemas.locations import Location
+from motionbeam.schemas.settings import Settings
+from motionbeam.schemas.tables import TUBES, to_matrix
+from motionbeam.steps.extraction import warm_up_start
+from motionbeam.store import parquet
+from motionbeam.video.preparation import View
+
+
+@dataclass
+class Layers:
+    footage: Footage
+    frames: range  # that will be drawn
+    notes: list[str] = field(default_factory=list)
+
+    @cached_property
+    def settings(self) -> Settings:
+        if (settings := self.footage.run.read_settings()) is None:
+            raise UsageError(
+                f"{self.footage.run}'s config.yaml is missing or spoilt, and trajectories cannot "
+                "be drawn without it; run its job again"
+            )
+        return settings
+
+    def tracks(self, camera: bool) -> tuple[TrackWindow, TrackWindow | None]:
+        """The run's tracks and, with `camera`, DT's."""
+        run, settings = self.footage.run, self.settings
+
+        def window(batches: Iterator[Tracks]) -> TrackWindow:
+            stride = settings.video.stride(self.footage.row["fps"])
+            return TrackWindow(batches, settings.trajectories.track_length, stride)
+
+        if camera and settings.trajectories.method != "idt":
+            raise UsageError(f"{run} used DT, which removes no camera motion; drop --camera")
+        if camera:  # both anew, since tracks can be compared only if they were sampled alike
+            return window(self._track("idt")), window(self._track("dt"))
+        key = self.footage.row["key"]
+        names = sorted(name for name in run.names("trajectories") if name.startswith(key))
+        if not names:
+            return window(self._track(settings.trajectories.method)), None
+        urls = [run.path("trajectories", name) for name in names]
+        return window(
+            Tracks(
+                rows["end_frame"].to_numpy(), to_matrix(rows["points"]).reshape(len(rows), -1, 2)
+            )
+            for rows in parquet.read_row_groups(urls, ["end_frame", "points"])
+        ), None
+
+    def tubes(self, min_score: float) -> Boxes | None:
+        in_range = (pc.field("frame") >= self.frames[0]) & (pc.field("frame") <= self.frames[-1])
+        dataset = Run(self.footage.run).dataset("tubes")
+        parts, best = [TUBES.empty_table()], 0.0
+        for batch in filter(len, dataset.to_batches(filter=self._is_own & in_range)):
+            rows, best = pa.table(batch), max(best, pc.max(batch["score"]).as_py())
+            parts.append(rows.filter(rows["score"].to_numpy() >= np.float32(min_score)))
+        if len(rows := pa.concat_tables(parts)):
+            return Boxes(rows)
+        if best:
+            self.notes.append(
+                f"No tube scores {min_score:g}; lower --min-score to see the best, at {best:.2f}."
+            )
+        return None
+
+    def truth(self, annotations: Location | None) -> Boxes | None:
+        if annotations is None:
+            rows = read_truth(self.footage.run).filter(self._is_own)
+        else:
+            videos = [self.footage.video]
+            rows = truth_of(read_annotations(annotations, videos), videos)
+        return Boxes(rows) if len(rows) else None
+
+    def verdicts(self) -> list[str]:
+        """A caption for each split that tested the video."""
+        rows = self._rows("predictions", ["split", "label", "predicted"]).to_pylist()
+        captions = [f"true: {row['label']}" for row in rows[:1] if row["label"]]
+        for row in rows:
+            split = f" in split {row['split']}" if len(rows) > 1 else ""
+            captions.append(f"predicted{split}: {row['predicted'] or '(no label)'}")
+        return captions
+
+    def timeline(self) -> list[Span]:
+        return window_spans(self._rows("timeline", list(WINDOW_COLUMNS)))
+
+    @property
+    def _is_own(self) -> pc.Expression:
+        return pc.field("video_id") == self.footage.row["video_id"]
+
+    def _rows(self, table: str, columns: list[str]) -> pa.Table:
+        return Run(self.footage.run).dataset(table).to_table(columns, self._is_own)
+
+    def _track(self, method: str) -> Iterator[Tracks]:
+        """The tracks through the drawn frames, computed now, with no person boxes."""
+        from motionbeam.trajectories.streams import stream_trajectories  # here, as it loads Numba
+
+        footage, settings = (
+            self.footage,
+            self.settings.updated({"trajectories": {"method": method}}),
+        )
+        stride = settings.video.stride(footage.row["fps"])
+        start = warm_up_start(footage.source, self.frames.start, settings)
+        stop = self.frames.stop + settings.trajectories.track_length * stride
+        frames = footage.read(range(start, min(stop, footage.frames.stop), stride))
+        view, no_boxes = View(*footage.size, settings.video), np.empty((0, 4), np.float32)
+        breaks = footage.source.breaks
+        for _, unbroken in itertools.groupby(frames, lambda one: bisect.bisect(breaks, one[0])):
+            for batch in stream_trajectories(unbroken, view, settings, lambda _: no_boxes):
+                yield Tracks(batch.end_frame, batch.points)

@@ -1,0 +1,1 @@
+"""Results to look at: overlays on video, and the HTML report."""

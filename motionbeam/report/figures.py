@@ -1,0 +1,107 @@
+"""The report's headline figures and small tables."""
+
+import json
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+import pyarrow.compute as pc
+
+from motionbeam.report.results import Results
+from motionbeam.schemas.locations import redact
+from motionbeam.schemas.settings import Settings
+
+MEASURES = {"accuracy": "Accuracy", "class_mean_accuracy": "Class-mean accuracy", "map": "mAP"}
+_BREAKDOWNS = {
+    "per_descriptor": "Descriptor",
+    "without_pyramid": "Without the pyramid",
+    "per_source": "Before fusion",
+}
+
+
+class Figure(NamedTuple):
+    name: str
+    value: str
+    unit: str = ""
+
+
+class Breakdown(NamedTuple):
+    heading: str
+    rows: list[tuple[str, list[float]]]  # a name, and the MEASURES
+
+
+def tube_scores(metrics: Mapping[str, Any]) -> Mapping[str, Any] | None:
+    """Those of `detect`, or of `train-detector` on its held-out videos."""
+    return metrics if "video_map" in metrics else metrics.get("validation")
+
+
+def headline(results: Results) -> tuple[list[Figure], str]:
+    """The scores, the first of them foremost, and a sentence on what they were measured on."""
+    metrics, verdicts = results.metrics, results.verdicts
+    if results.job == "recognize":
+        order = sorted(MEASURES, key=lambda key: key != metrics.get("measure"))
+        figures = [Figure(MEASURES[key], f"{metrics[key]:.1f}", "%") for key in order]
+        return figures, f"Means over {metrics['grouping']}."
+    if scores := tube_scores(metrics):
+        named = {f"Video-mAP @{name}": value for name, value in scores["video_map"].items()}
+        named |= {"Frame-mAP": scores["frame_map"], "Video accuracy": scores["video_accuracy"]}
+        which = "annotated" if scores is metrics else "held-out training"
+        return (
+            [Figure(name, f"{value:.1f}", "%") for name, value in named.items()],
+            f"On {scores['num_videos']:,} {which} videos, with {scores['num_true_tubes']:,} true "
+            "tubes.",
+        )
+    if verdicts and verdicts.has_truth:
+        labelled = [row for row in verdicts.rows if row["labels"]]
+        share = 1 - sum(map(verdicts.is_wrong, labelled)) / len(labelled)
+        figure = Figure("Agree with their own label", f"{100 * share:.1f}", "%")
+        return [figure], f"Of the {len(labelled):,} videos that came with a label."
+    return [], ""
+
+
+def counts(results: Results) -> Iterator[Figure]:
+    videos = results.videos
+    yield Figure("Videos", f"{len(videos):,}")
+    yield Figure("Frames", f"{pc.sum(videos['num_frames']).as_py() or 0:,}")
+    if (total := pc.sum(videos["num_trajectories"]).as_py()) is not None:
+        yield Figure("Trajectories", f"{total:,}")
+    if results.job == "detect" and results.timelines:
+        yield Figure("Tubes", f"{sum(results.timelines.counts.values()):,}")
+    if results.detector and results.job == "train-detector":
+        yield Figure("Held out", f"{len(results.detector.validated_on):,}")
+    if results.num_damaged:
+        yield Figure("Damaged", f"{results.num_damaged:,}")
+    yield Figure("Failed", f"{results.num_failed:,}")
+
+
+def breakdowns(metrics: Mapping[str, Any]) -> Iterator[Breakdown]:
+    splits = metrics.get("splits", [])
+    by_split = {f"{one['split']} ({one['num_test']:,} videos)": one for one in splits}
+    parts = {"Split": by_split} | {name: metrics.get(key) for key, name in _BREAKDOWNS.items()}
+    for heading, rows in parts.items():
+        if rows and len(rows) > 1:
+            yield Breakdown(
+                heading, [(name, [own[key] for key in MEASURES]) for name, own in rows.items()]
+            )
+
+
+def changed_settings(settings: Settings) -> dict[str, str]:
+    """The settings that differ from the defaults, by dotted name."""
+
+    def flat(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+        for name, value in values.items():
+            is_group = isinstance(value, Mapping)
+            yield from flat(value, f"{prefix}{name}.") if is_group else [(prefix + name, value)]
+
+    defaults = dict(flat(Settings().to_dict()))
+    return {
+        name: redact(value if isinstance(value, str) else json.dumps(value))
+        for name, value in flat(settings.to_dict())
+        if value != defaults.get(name)
+    }
+
+
+def duration(seconds: float) -> str:
+    if seconds < 60:
+        return f"{seconds:.1f} s"
+    minutes, seconds = divmod(round(seconds), 60)
+    return f"{minutes} min {seconds} s" if minutes < 60 else f"{minutes // 60} h {minutes % 60} min"

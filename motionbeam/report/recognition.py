@@ -1,0 +1,81 @@
+"""What the report shows of the `predictions` table."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from motionbeam.metrics.average_precision import best_first
+from motionbeam.report.curves import precision_curve
+from motionbeam.report.mistakes import MAX_MISTAKES, Mistake
+from motionbeam.schemas.tables import to_matrix
+
+
+class Verdicts:
+    """`classes` is the order of the scores, which a run of `predict` does not know."""
+
+    def __init__(self, predictions: pa.Table, classes: Sequence[str] | None) -> None:
+        self.rows = predictions.drop_columns("scores").to_pylist()
+        self._is_scored = predictions["scores"].is_valid().to_numpy()
+        self._classes, known = classes, set(classes or ())
+        self._scores, leads = np.empty((0, len(known))), np.zeros(len(self.rows))
+        if self._is_scored.any():
+            self._scores = to_matrix(predictions["scores"].drop_null())
+            leads[self._is_scored] = np.ptp(np.sort(self._scores)[:, -2:], axis=1)
+        for row, lead in zip(self.rows, leads.tolist(), strict=True):
+            label = row["label"]
+            row["labels"] = [] if not label else [label] if label in known else label.split("; ")
+            # A still video's scores only count training videos, and show no confidence.
+            row["lead"] = round(lead, 3) if row["predicted"] and row["num_trajectories"] else None
+        labels = {label for row in self.rows for label in row["labels"]}
+        predicted = {row["predicted"] for row in self.rows} - {None}
+        # The folders of new videos need not be named after classes.
+        self.has_truth = bool(classes or labels & predicted)
+        self.names = sorted(known | predicted | (labels if self.has_truth else set()))
+
+    def is_wrong(self, row: dict[str, Any]) -> bool:
+        return self.has_truth and bool(row["labels"]) and row["predicted"] not in row["labels"]
+
+    def cells_of(self, row: dict[str, Any]) -> list[tuple[str, str | None]]:
+        """Where a row counts in the confusion matrix. Any of several labels is a right answer."""
+        truths = row["labels"] if self.is_wrong(row) or not row["labels"] else [row["predicted"]]
+        return [(truth, row["predicted"]) for truth in truths if self.has_truth]
+
+    def confusion(self) -> Counter[tuple[str, str | None]]:
+        """Counts by true and predicted class, over all splits."""
+        return Counter(cell for row in self.rows for cell in self.cells_of(row))
+
+    def curves(self) -> dict[str, np.ndarray]:
+        """Each class's curve, as the mean over the splits that test it."""
+        splits, members = np.array([row["split"] for row in self.rows]), defaultdict(list)
+        for position, row in enumerate(self.rows):
+            for label in row["labels"]:
+                members[label].append(position)
+        curves = {}
+        for column, label in enumerate(self._classes or ()):
+            is_member, own = np.isin(np.arange(len(splits)), members[label]), []
+            ranking = np.flatnonzero(self._is_scored)[best_first(self._scores[:, column])]
+            for split, size in zip(*np.unique(splits[is_member], return_counts=True), strict=True):
+                own.append(precision_curve(is_member[ranking[splits[ranking] == split]], size))
+            if own:
+                curves[label] = np.mean(own, axis=0)
+        return curves
+
+    def mistakes(self) -> list[Mistake]:
+        """The wrong labels that lead the runner-up by most, one for each video."""
+        wrong = [row for row in self.rows if row["predicted"] and self.is_wrong(row)]
+        worst: dict[str, dict[str, Any]] = {}
+        for row in sorted(wrong, key=lambda row: -(row["lead"] or 0)):
+            worst.setdefault(row["video_id"], row)
+        return [
+            Mistake(
+                row["video_id"],
+                f"{row['label']}, taken for {row['predicted']}",
+                "It has no trajectories"
+                if row["lead"] is None
+                else f"{row['lead']:.2f} ahead of the next class",
+            )
+            for row in list(worst.values())[:MAX_MISTAKES]
+        ]

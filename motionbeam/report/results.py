@@ -1,0 +1,56 @@
+"""All that a report is made from."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
+
+import pyarrow as pa
+
+from motionbeam.report.mistakes import Mistake
+from motionbeam.report.recognition import Verdicts
+from motionbeam.report.timelines import Timelines
+from motionbeam.schemas.settings import Settings
+from motionbeam.tubes.model import DetectorModel
+
+JobName = Literal["extract", "recognize", "predict", "train-detector", "detect"]
+
+
+class StageTime(NamedTuple):
+    title: str
+    done: int
+    total: int
+    seconds: float
+
+    @property
+    def is_finished(self) -> bool:
+        return self.done >= self.total
+
+
+class Exhibit(NamedTuple):
+    mistake: Mistake
+    clip: bytes | None  # an MP4
+    problem: str = ""  # why there is no clip
+
+
+@dataclass(frozen=True)
+class Results:
+    run: str  # without credentials
+    job: JobName
+    videos: pa.Table
+    errors: pa.Table
+    metrics: Mapping[str, Any]
+    settings: Settings | None
+    stages: Sequence[StageTime]
+    verdicts: Verdicts | None
+    timelines: Timelines | None
+    detector: DetectorModel | None
+    exhibits: Sequence[Exhibit]
+
+    @property
+    def num_damaged(self) -> int:
+        """Of the videos in `errors`, those that were used as far as they could be read."""
+        return self.errors["stage"].to_pylist().count("decode")
+
+    @property
+    def num_failed(self) -> int:
+        return len(self.errors) - self.num_damaged
