@@ -35,7 +35,7 @@ Method = Annotated[
 ]
 Boxes = Annotated[
     str | None,
-    Option(metavar="PATH", help="Person boxes for iDT: .bb files, or a table of tubes."),
+    Option(metavar="PATH", help="Person boxes for iDT: .bb files, or annotated tubes."),
 ]
 People = Annotated[
     str | None,
@@ -53,7 +53,10 @@ Scores = Annotated[
 ]
 Splits = Annotated[
     str | None,
-    Option(metavar="PATH", help="The folder of a data set's split lists, or one list."),
+    Option(
+        metavar="PATH",
+        help="A folder of split lists, one list, or a data set's pickle (X-GT.pkl#2 is split 2).",
+    ),
 ]
 GroupBy = Annotated[
     str | None,
@@ -61,7 +64,10 @@ GroupBy = Annotated[
         metavar="REGEX|COLUMN", help="What marks clips of one source, which are held out together."
     ),
 ]
-ANNOTATIONS = Option(metavar="PATH", help="True tubes: CSV, Parquet, or UCF101-24's .pkl or .mat.")
+ANNOTATIONS = Option(
+    metavar="PATH",
+    help="True tubes: CSV, Parquet, CVAT's XML or zip, or a data set's .pkl or .mat.",
+)
 Workers = Annotated[
     int | None,
     Option(metavar="N", help="Videos at a time. Default: one a core, or a cluster's parallelism."),

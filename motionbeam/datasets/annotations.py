@@ -1,6 +1,5 @@
 """Read action tubes, true or detected, from any supported format."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
@@ -9,32 +8,47 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from motionbeam.datasets import files
+from motionbeam.datasets.act import act_tubes, is_act
+from motionbeam.datasets.cvat import read_cvat
+from motionbeam.datasets.cvat_files import CVAT_EXTENSIONS
+from motionbeam.datasets.daly import daly_tubes, is_daly
+from motionbeam.datasets.footage import RANGE_SUFFIX, Footage, file_names, is_cut
 from motionbeam.datasets.names import NameIndex, is_video_name, plain_name
 from motionbeam.datasets.native_tubes import read_native_tubes
+from motionbeam.datasets.safe_pickle import PICKLE_EXTENSIONS, load_pickle
+from motionbeam.datasets.stored_splits import without_choice
 from motionbeam.datasets.tube_checks import TUBE_ORDER
-from motionbeam.datasets.ucf24 import read_final_annots, read_pyannot
+from motionbeam.datasets.ucf24 import pyannot_tubes, read_final_annots
 from motionbeam.datasets.user_tables import PARQUET_EXTENSIONS, TABLE_EXTENSIONS
 from motionbeam.schemas.errors import UsageError
 from motionbeam.schemas.records import Video
 
-_RANGE_SUFFIX = re.compile(r"#(?:(\d{1,10})-(\d{0,10})|[\d.e+-]+s-(?:[\d.e+-]+s)?)$")
+KEY_FRAMES = "#keyframes"  # after a path, leaves out the boxes that CVAT interpolated
 
 
-def read_tubes(path: str) -> pa.Table:
-    """The tubes of a file, a folder of Parquet files or a run folder, in ANNOTATIONS' schema."""
-    uri = files.to_uri(path)
-    if files.is_folder(uri):
-        return read_native_tubes(_parquet_files(uri))
+def read_tubes(path: str, videos: Sequence[Video] = ()) -> pa.Table:
+    """The tubes of a file, a folder of files or a run folder, in ANNOTATIONS' schema.
+
+    CVAT's and DALY's files are matched to `videos`, whose headers are read. DALY's needs them.
+    """
+    uri = files.to_uri(without_choice(path).removesuffix(KEY_FRAMES))
+    is_folder = files.is_folder(uri)
+    if is_folder and (parquet_files := _parquet_files(uri)):
+        return read_native_tubes(parquet_files)
     extension = files.extension(uri)
+    if is_folder or extension in CVAT_EXTENSIONS:
+        return read_cvat(uri, Footage(videos), key_frames_only=path.endswith(KEY_FRAMES))
     if extension in (*TABLE_EXTENSIONS, ".txt"):
         return read_native_tubes([uri])
-    if extension in (".pkl", ".pickle"):
-        return read_pyannot(uri)
+    if extension in PICKLE_EXTENSIONS:
+        if is_daly(content := load_pickle(uri)):
+            return daly_tubes(uri, content, Footage(videos))
+        return (act_tubes if is_act(content) else pyannot_tubes)(uri, content)
     if extension == ".mat":
         return read_final_annots(uri)
     raise UsageError(
         f"{path} is not a known kind of annotation; give a .csv or .parquet file of tubes, a run "
-        "folder, or UCF101-24's pyannot.pkl or finalAnnots.mat"
+        "folder, CVAT's .xml or .zip, or a data set's .pkl or .mat"
     )
 
 
@@ -73,7 +87,7 @@ def rows_of(tubes: pa.Table, video_ids: Iterable[str]) -> pa.Table:
 
 def video_named(video_id: str) -> Video:
     """A video of which only the id is known, with any range of frames that the id states."""
-    suffix = _RANGE_SUFFIX.search(video_id)
+    suffix = RANGE_SUFFIX.search(video_id)
     first, last = suffix.groups() if suffix else (None, None)
     return Video(video_id, "", (), int(first or 0), int(last) if last else None)
 
@@ -86,7 +100,7 @@ def annotated_names(tubes: pa.Table, videos: Sequence[Video]) -> dict[str, str]:
         if video.video_id in names:
             found[video.video_id] = video.video_id
             continue
-        matches = (index.find(name, "the annotations") for name in _file_names(video))
+        matches = (index.find(name, "the annotations") for name in file_names(video))
         if name := next(filter(None, matches), None):
             found[video.video_id] = name
     return found
@@ -98,10 +112,7 @@ def truth_of(tubes: pa.Table, videos: Sequence[Video], keep_gaps: bool = False) 
     A range that no tube enters gets the row that marks a video as action-free. A tube that enters
     it with no box there is dropped or, with `keep_gaps`, keeps one box from outside.
     """
-    names, start, rows_by_name = annotated_names(tubes, videos), 0, {}
-    for entry in tubes["video_id"].value_counts().to_pylist():  # in order of appearance
-        rows_by_name[entry["values"]] = tubes.slice(start, entry["counts"])
-        start += entry["counts"]
+    names, rows_by_name = annotated_names(tubes, videos), rows_by_video(tubes)
     parts = [
         _cut(rows_by_name[names[video.video_id]], video, keep_gaps)
         for video in sorted(videos, key=lambda video: video.video_id)
@@ -110,26 +121,18 @@ def truth_of(tubes: pa.Table, videos: Sequence[Video], keep_gaps: bool = False) 
     return pa.concat_tables([tubes.slice(0, 0), *parts]).combine_chunks()
 
 
-def _is_cut(video: Video) -> bool:
-    return bool(video.first_frame or video.last_frame is not None)
-
-
-def _file_names(video: Video) -> list[str]:
-    """What annotations may call the file of a range, likeliest first. A whole file has none."""
-    stem = _RANGE_SUFFIX.sub("", video.video_id)
-    if not (_is_cut(video) or video.seconds or stem != video.video_id):
-        return []
-    if path := video.columns.get("path"):
-        return [path]
-    if stem != video.video_id:
-        return [stem]
-    parts = video.uri.split("/")
-    return ["/".join(parts[start:]) for start in range(len(parts))]
+def rows_by_video(tubes: pa.Table) -> dict[str, pa.Table]:
+    """The slices of a table that is sorted by video_id."""
+    slices, start = {}, 0
+    for entry in tubes["video_id"].value_counts().to_pylist():  # in order of appearance
+        slices[entry["values"]] = tubes.slice(start, entry["counts"])
+        start += entry["counts"]
+    return slices
 
 
 def _cut(rows: pa.Table, video: Video, keep_gaps: bool) -> pa.Table:
     changes = {}
-    if _is_cut(video):
+    if is_cut(video):
         first, last = video.first_frame, np.inf if video.last_frame is None else video.last_frame
         rows = rows.filter(rows["tube_id"].is_valid())
         tube, frame, start, end = (
@@ -153,11 +156,13 @@ def _cut(rows: pa.Table, video: Video, keep_gaps: bool) -> pa.Table:
 
 
 def _parquet_files(folder: str) -> list[str]:
+    """Those of a folder or of its tubes table. There are none only if it may be CVAT's."""
     if files.exists(table := files.join(folder, "tubes")):
         folder = table
-    names = sorted(name for name in files.walk(folder) if name.lower().endswith(PARQUET_EXTENSIONS))
-    if not names:
+    names = sorted(files.walk(folder))
+    if not any(name.lower().endswith(PARQUET_EXTENSIONS + CVAT_EXTENSIONS) for name in names):
         raise UsageError(
-            f"{folder} has no Parquet files; give an annotation file, or a folder written by detect"
+            f"{folder} has no Parquet files, and no .xml or .zip of CVAT's; give an annotation "
+            "file, or a folder written by detect"
         )
-    return [files.join(folder, name) for name in names]
+    return [files.join(folder, name) for name in names if name.lower().endswith(PARQUET_EXTENSIONS)]

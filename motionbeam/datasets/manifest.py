@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from motionbeam.datasets import files
-from motionbeam.datasets.names import composed
+from motionbeam.datasets.names import composed, require_utf8_names
 from motionbeam.datasets.ranges import Range, range_suffix, read_ranges
 from motionbeam.datasets.user_tables import UserTable, read_user_table
 from motionbeam.schemas.errors import UsageError
@@ -71,6 +71,7 @@ def _with_file(video: Video, stamps: dict[str, str], where: str) -> Video:
         if stamp is not None:
             stamps[uri] = stamp
             return dataclasses.replace(video, uri=uri, stamp=stamp)
+    require_utf8_names(video.uri)
     raise UsageError(
         f"{where}: there is no file {video.uri}; a relative path starts at the manifest's folder"
     )

@@ -1,6 +1,7 @@
 """Match the names in lists and annotations to video_ids."""
 
 import posixpath
+import sys
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
@@ -22,6 +23,15 @@ def is_video_name(name: str) -> bool:
 def composed(text: str) -> str:
     """One spelling of accents, which macOS's file names keep apart from their letters."""
     return unicodedata.normalize("NFC", text)
+
+
+def require_utf8_names(uri: str) -> None:
+    """Blame the locale, and not the file, if it is why a name with accents cannot be used."""
+    if not uri.isascii() and "://" not in uri and sys.getfilesystemencoding() != "utf-8":
+        raise UsageError(
+            f"the name {uri!a} has accents, but this locale takes file names as "
+            f"{sys.getfilesystemencoding()}; set PYTHONUTF8=1 or LC_ALL=C.UTF-8"
+        )
 
 
 def plain_name(name: str) -> str:

@@ -9,6 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from motionbeam.datasets.footage import RANGE_SUFFIX
+from motionbeam.datasets.names import is_video_name
 from motionbeam.datasets.tube_checks import CORNERS, annotation_table, checked_tubes
 from motionbeam.datasets.user_tables import MAX_ROWS, UserTable, read_user_table
 from motionbeam.schemas.errors import UsageError
@@ -35,13 +37,42 @@ def read_native_tubes(uris: Sequence[str]) -> pa.Table:
     tubes = checked_tubes(pa.concat_tables(map(_convert, parts)), where)
     # Our own detectors give pixels, however small their boxes.
     if not all(map(_format_version, parts)):
-        reach = max(pc.max(tubes[name]).as_py() or 0 for name in ("x2", "y2"))
-        if 0 < reach < 2:
-            raise UsageError(
-                f"{uris[0]}: the boxes look normalised (no coordinate is over {reach:g}); "
-                "multiply x by the video's width and y by its height"
-            )
+        _refuse_normalised(uris[0], tubes)
     return tubes
+
+
+def _refuse_normalised(uri: str, tubes: pa.Table) -> None:
+    """Each video is judged alone, since a table may be pasted together from several tools'."""
+    reaches = tubes.group_by("video_id").aggregate([("x2", "max"), ("y2", "max")])
+    reach = np.fmax(reaches["x2_max"].to_numpy(), reaches["y2_max"].to_numpy())
+    for row in np.flatnonzero((reach > 0) & (reach < 2))[:1]:
+        raise UsageError(
+            f"{uri}: the boxes of '{reaches['video_id'][int(row)]}' look normalised (no coordinate "
+            f"is over {reach[row]:g}); multiply x by the video's width and y by its height"
+        )
+
+
+def _refuse_stray_lines(table: UserTable) -> None:
+    """A note, a total or a row with another delimiter must not pass for a video with no action."""
+    if table.place_name != "line":
+        return
+    names = table.text("video_id")
+    is_lone = np.all([np.asarray(table.text(name).is_null()) for name in _REQUIRED[1:]], axis=0)
+    boxed = names.filter(pa.array(~is_lone)).unique().drop_null().to_pylist()
+    are_marked = bool(boxed) and all(map(_is_plainly_a_video, boxed))
+    for row in map(int, np.flatnonzero(is_lone)):
+        name = names[row].as_py()
+        is_short = not all(table.cells[column][row].is_valid for column in _REQUIRED)
+        if name and not _is_plainly_a_video(name) and (are_marked or is_short):
+            raise UsageError(
+                f"{table.where(row)}: '{name[:200]}' is neither a box nor plainly a video; remove "
+                "the line, give it the header's delimiter or, for a video with no action, end its "
+                "name with its extension (a folder's with /)"
+            )
+
+
+def _is_plainly_a_video(name: str) -> bool:
+    return name.endswith("/") or is_video_name(RANGE_SUFFIX.sub("", name))
 
 
 def _convert(table: UserTable) -> pa.Table:
@@ -50,6 +81,7 @@ def _convert(table: UserTable) -> pa.Table:
             f"{table.uri} has format version {_format_version(table)}, but this motionbeam reads "
             f"version {FORMAT_VERSION}; upgrade motionbeam"
         )
+    _refuse_stray_lines(table)
     return annotation_table(
         video_id=table.text("video_id"),
         label=table.labels(),

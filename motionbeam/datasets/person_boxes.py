@@ -9,7 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from motionbeam.datasets import files
+from motionbeam.datasets.annotations import KEY_FRAMES
+from motionbeam.datasets.cvat_files import CVAT_EXTENSIONS
 from motionbeam.datasets.names import bare_name, plain_name
+from motionbeam.datasets.stored_splits import is_pickle
 from motionbeam.datasets.tube_boxes import read_tube_boxes
 from motionbeam.datasets.user_tables import PARQUET_EXTENSIONS, TABLE_EXTENSIONS
 from motionbeam.schemas.errors import UsageError, VideoError
@@ -23,12 +26,16 @@ _LAYOUT = "write a frame number, then 'left top right bottom confidence' for eac
 
 def is_tubes_table(path: str) -> bool:
     """Whether `path` holds tubes, for `read_tubes`, rather than .bb files, for `find_bb_files`."""
+    if is_pickle(path) or path.endswith(KEY_FRAMES):
+        return True
     uri = files.to_uri(path)
     if not files.is_folder(uri):
-        return files.extension(uri) in (*TABLE_EXTENSIONS, ".pkl", ".pickle", ".mat")
+        return files.extension(uri) in (*TABLE_EXTENSIONS, *CVAT_EXTENSIONS, ".mat")
     extensions = {files.extension(name) for name in files.walk(uri)}
     # A Parquet file among .bb files is something else, such as the videos' manifest.
-    return ".bb" not in extensions and not extensions.isdisjoint(PARQUET_EXTENSIONS)
+    return ".bb" not in extensions and not extensions.isdisjoint(
+        PARQUET_EXTENSIONS + CVAT_EXTENSIONS
+    )
 
 
 def read_person_boxes(

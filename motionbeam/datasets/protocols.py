@@ -14,6 +14,7 @@ from motionbeam.datasets.names import bare_name
 from motionbeam.datasets.official_lists import Entry, ListFormat
 from motionbeam.datasets.ranges import Range, range_suffix
 from motionbeam.datasets.splits import check_classes, make_splits, manifest_splits, read_splits
+from motionbeam.datasets.stored_splits import is_pickle
 from motionbeam.schemas.errors import UsageError
 from motionbeam.schemas.records import Split, Video
 from motionbeam.schemas.settings import DatasetSettings
@@ -90,7 +91,8 @@ def load_videos(videos: str, splits: str | None, settings: DatasetSettings) -> l
 
 
 def _choose(settings: DatasetSettings, splits: str | None) -> _Protocol:
-    is_hmdb51 = settings.protocol == "auto" and splits and official_lists.HMDB51.find(splits)
+    are_lists = settings.protocol == "auto" and splits and not is_pickle(splits)
+    is_hmdb51 = are_lists and official_lists.HMDB51.find(str(splits))
     return _PROTOCOLS["hmdb51" if is_hmdb51 else settings.protocol]
 
 

@@ -6,15 +6,16 @@ file's bytes as object pointers. The stand-ins here build only arrays of numbers
 
 import io
 import pickle
-import pickletools
 import re
 from typing import Any
 
 import numpy as np
 
 from motionbeam.datasets import files
+from motionbeam.datasets.pickle_limits import check_limits
 from motionbeam.schemas.errors import UsageError
 
+PICKLE_EXTENSIONS = (".pkl", ".pickle")
 MAX_PICKLE_BYTES = 2**28
 
 
@@ -22,10 +23,7 @@ def load_pickle(uri: str) -> Any:
     """The file's lists, dicts, numbers, text and arrays; UsageError if it holds anything else."""
     data = files.read_bytes(uri, MAX_PICKLE_BYTES)
     try:
-        # The unpickler allocates for any length or memo index that the file claims.
-        for opcode, argument, _ in pickletools.genops(data):
-            if opcode.name.endswith("PUT") and int(argument or 0) > len(data):
-                raise pickle.UnpicklingError("it is damaged")
+        check_limits(data)
         return _Unpickler(io.BytesIO(data), encoding="latin-1").load()
     except Exception as error:  # a damaged pickle can raise nearly anything
         raise UsageError(
@@ -73,9 +71,16 @@ class _Unpickler(pickle.Unpickler):
             ).item(),
             "numpy.core.numeric._frombuffer": lambda *parts: _from_buffer(*parts),
             "_codecs.encode": lambda text, _: _to_bytes(text),
-            "__builtin__.bytes": lambda: b"",
+            "builtins.bytes": lambda: b"",
+            "builtins.set": lambda items: set(items),
+            # Scripts that gather annotations leave these behind. The factory is never called.
+            "collections.OrderedDict": lambda pairs=(): dict(pairs),
+            "collections.defaultdict": lambda *_: {},
+            "builtins.list": None,
+            "builtins.dict": None,
         }
         wanted = f"{module}.{name}".replace("numpy._core", "numpy.core")
+        wanted = wanted.replace("__builtin__", "builtins")
         if wanted not in allowed:
             raise pickle.UnpicklingError(f"it calls {module}.{name}, which is not allowed")
         return allowed[wanted]

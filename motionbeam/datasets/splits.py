@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from motionbeam.datasets import files
 from motionbeam.datasets.names import NameIndex, is_video_name
 from motionbeam.datasets.ranges import share_frames
+from motionbeam.datasets.stored_splits import is_pickle, stored_members
 from motionbeam.schemas.errors import UsageError
 from motionbeam.schemas.records import Split, Video
 
@@ -17,10 +18,12 @@ _CLASS_NUMBER = re.compile(r"(?<=[\s,;])\d+$")
 
 
 def read_splits(path: str, videos: Sequence[Video]) -> list[Split]:
-    """The splits of a folder of trainlistNN.txt and testlistNN.txt, or of one such file.
+    """The splits of a folder of trainlistNN.txt and testlistNN.txt, of one such file or a pickle.
 
-    One file means its whole split. A side whose list is absent is empty.
+    One list means its whole split. A side whose list is absent is empty.
     """
+    if is_pickle(path):
+        return make_splits(stored_members(path, videos), videos)
     uri = files.to_uri(path)
     folder, only = uri, None
     if not files.is_folder(uri):

@@ -16,6 +16,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from motionbeam.datasets import files
 from motionbeam.datasets.names import composed
+from motionbeam.datasets.parquet_limits import MAX_UNPACKED_BYTES, count_values, unpacks_too_large
 from motionbeam.schemas.errors import UsageError
 
 if TYPE_CHECKING:
@@ -131,12 +132,17 @@ def read_user_table(uri: str, required: Sequence[str]) -> UserTable:
     try:
         parquet = pq.ParquetFile(pa.BufferReader(files.read_bytes(uri)))
         _check_size(uri, parquet.metadata.num_rows, parquet.metadata.num_columns)
+        names = _column_names(uri, parquet.schema_arrow.names)
+        if not set(required) <= set(names):
+            _refuse_header(uri, required, names)
+        if count_values(parquet) > MAX_CELLS or unpacks_too_large(parquet):
+            raise UsageError(
+                f"{uri} unpacks to over the limit of {MAX_CELLS:,} values or "
+                f"{MAX_UNPACKED_BYTES >> 30} GiB; drop the columns that are not needed"
+            )
         cells = parquet.read()
     except (pa.ArrowException, OSError) as error:
         raise UsageError(f"{uri} is not a readable Parquet file: {error}") from None
-    names = _column_names(uri, cells.column_names)
-    if not set(required) <= set(names):
-        _refuse_header(uri, required, names)
     cells = cells.rename_columns(names).replace_schema_metadata(cells.schema.metadata)
     return UserTable(uri, cells, np.arange(1, len(cells) + 1))
 
@@ -156,7 +162,8 @@ def _read_csv(uri: str, required: Sequence[str]) -> UserTable:
         try:
             rows = database.sql(
                 f"FROM read_csv(?, delim = ?, columns = ?, {_CSV_AS_TEXT}, auto_detect = false, "
-                "null_padding = true, parallel = false, store_rejects = true, rejects_limit = 1)",
+                "null_padding = true, parallel = false, store_rejects = true, rejects_limit = 1, "
+                "nullstr = chr(10))",  # so a blank cell is empty, and only an absent one is null
                 params=[glob.escape(str(copy)), delimiter, columns],
             )
             cells = rows.to_arrow_table().slice(1)

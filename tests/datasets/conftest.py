@@ -1,3 +1,5 @@
+import cv2
+import numpy as np
 import pytest
 
 
@@ -12,3 +14,17 @@ def write(tmp_path):
         return str(path)
 
     return write_file
+
+
+@pytest.fixture
+def write_clip(write):
+    """Write a grey 64×48 video at 10 frames a second."""
+
+    def write_video(name, num_frames=30):
+        writer = cv2.VideoWriter(path := write(name), cv2.VideoWriter.fourcc(*"mp4v"), 10, (64, 48))
+        for _ in range(num_frames):
+            writer.write(np.full((48, 64, 3), 128, np.uint8))
+        writer.release()
+        return path
+
+    return write_video

@@ -26,6 +26,10 @@ def rows(table, *names):
     return [tuple(row.values()) for row in table.select(names).to_pylist()]
 
 
+def idle(*names):
+    return [f"{name},,,,,,," for name in names]
+
+
 def detected(video_id, x2=0.5):
     box = {"video_id": video_id, "tube_id": 0, "label": "walk", "score": 0.5, "frame": 3}
     return pa.Table.from_pylist([box | {"x1": 0, "y1": 0, "x2": x2, "y2": 0}], TUBES)
@@ -42,7 +46,7 @@ def pyannot(**changes):
 def test_native_rows_are_sorted_and_spans_filled(read):
     tubes = read(
         "b,7,007,10,1,2,30,40,0.5",
-        "still",
+        "still,,,,,,,",
         "b,7,007,2,1,2,30,40",
         "a,7,NA,5,-1,2,30.5,40,,0,9",
     )
@@ -77,7 +81,9 @@ def test_no_rows(read):
         ("a,0,x,1,1,2,30,40,0.1", ".*more than one score.*frame_score"),
         ("a,1,x,10,1,2,30,40,,0,9", ".*frame 10 outside"),
         ("a,1,x,10,1,2,30,40,,0,2000000000", ".*more than the limit"),
-        ("a", "'a' is marked as having no action"),
+        ("a,,,,,,,", "'a' is marked as having no action"),
+        ("Checked by eye", "'Checked by eye' is neither a box nor plainly a video"),
+        ("a;0;x;1;1;2;30;40", ".*the header's delimiter"),
     ],
 )
 def test_bad_rows(read, row, message):
@@ -86,8 +92,15 @@ def test_bad_rows(read, row, message):
 
 
 def test_normalised_boxes(read):
-    with pytest.raises(UsageError, match="look normalised"):
-        read("a,0,x,0,0.1,0.2,0.5,1.01")
+    with pytest.raises(UsageError, match="boxes of 'b' look normalised"):
+        read("a,0,x,0,1,2,30,40", "b,0,x,0,0.1,0.2,0.5,1.01")
+
+
+def test_only_a_videos_name_marks_it_as_action_free(read):
+    box = "a.mp4,0,x,0,1,2,30,40"
+    assert len(read(box, "still.MP4", "day.avi#0-9,,,,,,,", "frames/")) == 4
+    with pytest.raises(UsageError, match="line 3: 'Total' is neither"):
+        read(box, "Total,,,,,,,,,,")
 
 
 def test_run_folder_with_tiny_boxes(write, tmp_path):
@@ -167,7 +180,7 @@ def test_binary_formats_need_no_duckdb_beam_or_faiss(write):
 
 
 def test_align_renames_what_matches_and_sorts_again(read):
-    tubes = read("x\\a.avi", "x/b", "x/c.1", "x/d.avi", "x/d.mp4", "other")
+    tubes = read(*idle("x\\a.avi", "x/b", "x/c.1", "x/d.avi", "x/d.mp4", "other"))
     aligned = align_video_ids(tubes, ["x/a.mp4", "x/b.mp4", "x/c.2.mp4", "x/d.mp4"])
     assert aligned.schema == ANNOTATIONS
     expected = ["other", "x/a.mp4", "x/b.mp4", "x/c.1", "x/d.avi", "x/d.mp4"]
@@ -180,4 +193,4 @@ def test_align_renames_what_matches_and_sorts_again(read):
 )
 def test_align_refuses_ambiguity(read, names, video_ids):
     with pytest.raises(UsageError, match="could be"):
-        align_video_ids(read(*names), video_ids)
+        align_video_ids(read(*idle(*names)), video_ids)

@@ -1,0 +1,99 @@
+"""The videos that annotations are about: what annotations call them, and their real sizes."""
+
+import posixpath
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from motionbeam.datasets import files
+from motionbeam.datasets.names import NameIndex, bare_name
+from motionbeam.schemas.errors import UsageError, VideoError
+from motionbeam.schemas.records import Video
+
+RANGE_SUFFIX = re.compile(r"#(?:(\d{1,10})-(\d{0,10})|[\d.e+-]+s-(?:[\d.e+-]+s)?)$")
+
+
+class Extent(NamedTuple):
+    width: int
+    height: int
+    fps: float  # 0 if unknown, as for a folder of frames
+    num_frames: int
+
+
+def measure(uri: str, decode: bool = False) -> Extent | None:
+    """From the header, unless it has no count or `decode` is set. None if the video won't open."""
+    # Here, since most annotations need no decoder.
+    from motionbeam.video.decoding import VideoReader
+    from motionbeam.video.storage import is_frame_folder
+    from motionbeam.video.survey import survey_video
+
+    if not uri:
+        return None
+    try:
+        with VideoReader(uri) as reader:
+            info = reader.info
+        count = info.num_frames_from_header
+        if decode or not count:
+            count = survey_video(uri).num_frames
+        return Extent(info.width, info.height, 0 if is_frame_folder(uri) else info.fps, count)
+    except VideoError:
+        return None
+
+
+def is_cut(video: Video) -> bool:
+    return bool(video.first_frame or video.last_frame is not None)
+
+
+def file_names(video: Video) -> list[str]:
+    """What annotations may call the file of a range, likeliest first. A whole file has none."""
+    stem = RANGE_SUFFIX.sub("", video.video_id)
+    if not (is_cut(video) or video.seconds or stem != video.video_id):
+        return []
+    if path := video.columns.get("path"):
+        return [path]
+    if stem != video.video_id:
+        return [stem]
+    parts = video.uri.split("/")
+    return ["/".join(parts[start:]) for start in range(len(parts))]
+
+
+def base_stem(name: str) -> str:
+    """A video's name without its folders, extension or range."""
+    return posixpath.basename(bare_name(RANGE_SUFFIX.sub("", name)))
+
+
+class Footage:
+    """Finds videos for formats that know them only by the names of their files."""
+
+    def __init__(self, videos: Sequence[Video]) -> None:
+        # By the name that their rows in an ANNOTATIONS table may have: their own, or their file's.
+        self.samples: dict[str, list[Video]] = defaultdict(list)
+        self._paths_by_stem: dict[str, dict[str, str]] = defaultdict(dict)
+        for video in videos:
+            file = next(iter(file_names(video)), video.video_id)
+            for name in {file, video.video_id}:
+                self.samples[name].append(video)
+            path = video.uri.partition("::")[0].partition("?")[0] if files.is_url(video.uri) else ""
+            path = path or video.uri or file
+            self._paths_by_stem[base_stem(path)][file] = f"/{bare_name(path)}"
+        self._index = NameIndex(self.samples)
+
+    def find(self, name: str, where: str) -> str | None:
+        """The key in `samples` that `name` spells, or else of the one file whose path ends so."""
+        file = RANGE_SUFFIX.sub("", name)
+        if found := self._index.find(name, where) or self._index.find(file, where):
+            return found
+        paths = self._paths_by_stem[base_stem(file)]
+        matches = [key for key, path in paths.items() if path.endswith(f"/{bare_name(file)}")]
+        if len(matches) > 1:
+            raise UsageError(
+                f"{where}: '{name}' could be '{matches[0]}' or '{matches[1]}'; name it with its "
+                "folder, or leave one of the videos out"
+            )
+        return matches[0] if matches else None
+
+    def is_lost(self, name: str) -> bool:
+        """Whether a video that a finished job read has since been moved."""
+        video = self.samples[name][0]
+        return bool(video.uri) and not files.exists(video.uri)
