@@ -1,4 +1,4 @@
-"""TraMNet's comparisons on one data set: five trainings on an equal schedule, and their test scores.
+"""TraMNet's comparisons on one data set: five trainings on an equal schedule, and their scores.
 
 A rerun does only what is missing. docs/detection-results.md has the figures.
 """

@@ -48,7 +48,7 @@ def main() -> None:
     detector = load_detector(inputs.folder, inputs.settings)
     print(f"{inputs.settings.detector.backbone} on {detector.device}")
     literal = LiteralDetector(detector)
-    linking = detector.model.classes, inputs.settings.linking, detector.trim
+    linking = detector.model.classes, detector.linking, detector.trim
     slow = frames_per_second(
         "literal", lambda videos: link_videos(literal.steps(videos), *linking), inputs.test
     )

@@ -1,4 +1,4 @@
-# Four classes of UCF101-24, sized for an hour on two CPU cores. docs/detection.md has the figures.
+# Four classes of UCF101-24, sized for an hour on two CPU cores. See docs/detection-results.md.
 # On held-out training groups, 224 pixels beat more steps at 160 or 192 for the same cost.
 detector:
   backbone: resnet18.a1_in1k

@@ -1,5 +1,5 @@
-# Four classes of UCF101-24 with ResNet-18, in a few minutes on a GPU. docs/detection.md has the
-# figures. The values were chosen on held-out training groups.
+# Four classes of UCF101-24 with ResNet-18, in a few minutes on a GPU. docs/detection-results.md
+# has the figures. The values were chosen on held-out training groups.
 detector:
   backbone: resnet18.a1_in1k
   input_size: 300

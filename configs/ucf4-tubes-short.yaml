@@ -1,5 +1,5 @@
-# Four classes of UCF101-24 in a few minutes on one CPU core: the equal schedule of the comparisons in
-# docs/detection-results.md. It is too short for a good detector, and holds nothing out.
+# Four classes of UCF101-24 in a few minutes on one CPU core: the equal schedule of the comparisons
+# in docs/detection-results.md. It is too short for a good detector, and holds nothing out.
 detector:
   backbone: resnet18.a1_in1k
   input_size: 128

@@ -19,6 +19,17 @@ def test_iou_equals_counting_pixels():
     np.testing.assert_allclose(box_iou(a[:, None].astype(float), b.astype(float)), expected)
 
 
+def test_iou_is_symmetric_and_ignores_shifts_scales_and_mirroring():
+    random = np.random.default_rng(2)
+    a, b = np.sort(random.uniform(0, 99, (2, 500, 2, 2)), axis=2).reshape(2, 500, 4)
+    overlap = box_iou(a, b)
+    assert 100 < np.count_nonzero(overlap) < 500 and (overlap < 1).all()
+    scale, shift = np.tile(random.uniform(0.1, 9, (2, 2)), 2)
+    for one, other in (b, a), (a * scale + shift, b * scale + shift), (-a[:, ::-1], -b[:, ::-1]):
+        np.testing.assert_allclose(box_iou(one, other), overlap, atol=1e-12)
+    np.testing.assert_allclose(box_iou(a, a), 1)
+
+
 def test_single_boxes_and_tiny_coordinates():
     a, b = np.float32([[0, 0, 2, 1], [1, 0, 3, 1]]) * 1e-6
     assert box_iou(a, b) == pytest.approx(1 / 3)

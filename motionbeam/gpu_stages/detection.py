@@ -28,6 +28,7 @@ from motionbeam.tubes.padding import padding_offset
 
 # A GPU works on these while the oldest batch's results are linked.
 _BATCHES_AHEAD = 2
+_MAX_BATCH_OUTPUTS = 2**27  # transitions.offsets can make millions of anchor micro-tubes
 
 
 class Detector:
@@ -54,8 +55,10 @@ class Detector:
         detection = settings.detection
         streams = tuple(network.stream for network in networks)
         self.input = InputFormat(model.settings.detector.input_size, streams, detection.padding)
-        self.batch = BatchSize(detection.batch_size or (64 if hardware.is_gpu else 8))
-        self.trim = model.trims(detection)
+        outputs = len(self.anchors.boxes) * sum(network.num_outputs for network in networks)
+        usual = min(64 if hardware.is_gpu else 8, max(1, _MAX_BATCH_OUTPUTS // outputs))
+        self.batch = BatchSize(detection.batch_size or usual)
+        self.linking, self.trim = model.linking(settings.linking), model.trims(detection)
         self._halves = torch.compile(self.halves) if detection.compile else self.halves
 
     @property
@@ -143,7 +146,7 @@ def detect_tubes(
     `on_batch` is told the video and frame that each finished batch reached.
     """
     steps = detect_steps(detector, videos, on_batch)
-    return link_videos(steps, detector.model.classes, detector.settings.linking, detector.trim)
+    return link_videos(steps, detector.model.classes, detector.linking, detector.trim)
 
 
 def detect_steps(

@@ -14,12 +14,16 @@ from motionbeam.simd import planes
 _LEVELS_PER_SIDE = 16 * 300
 
 
+def square_farneback(size: int) -> Farneback:
+    return Farneback(pyramid_levels(size, size, max_levels=4, min_side=32, step=2))
+
+
 class FlowStacker:
     """Serves one video's frames in rising order. Stacks that overlap share their flow."""
 
     def __init__(self, size: int) -> None:
         self._size = size
-        self._farneback = Farneback(pyramid_levels(size, size, max_levels=4, min_side=32, step=2))
+        self._farneback = square_farneback(size)
         self._grey, self._flow = planes(size, size, dtype=np.uint8), self._farneback.new_flow()
         self._earlier, self._later = (self._farneback.new_expansion() for _ in range(2))
         self._later_number = -1
@@ -38,7 +42,7 @@ class FlowStacker:
             number: self._recent[number] if number in self._recent else self._from(number, image_of)
             for number in sorted(set(wanted))
         }
-        return np.concatenate([self._recent[number] for number in wanted], axis=-1)
+        return cv2.merge([self._recent[number] for number in wanted])
 
     def _from(self, number: int, image_of: Callable[[int], np.ndarray]) -> np.ndarray:
         for frame in (number, number + 1):

@@ -73,7 +73,7 @@ class InputReader:
             else self._stacker.stack(number, self._last, self._square)
             for stream in self._format.streams
         ]
-        return parts[0] if len(parts) == 1 else np.concatenate(parts, axis=-1)
+        return parts[0] if len(parts) == 1 else cv2.merge(parts)
 
     def _square(self, number: int) -> np.ndarray:
         image, (across, down) = self._images[number], self._format.padding

@@ -37,7 +37,7 @@ from motionbeam.tubes.model import (
 from motionbeam.tubes.pairs import PairSampler
 from motionbeam.tubes.tracks import Clip, read_tracks
 from motionbeam.tubes.transitions import count_transitions
-from motionbeam.tubes.validation import compare_trimming, hold_out, unseen_groups
+from motionbeam.tubes.validation import USUAL_TRIM_RATIO, choose_trimming, hold_out, unseen_groups
 
 
 class _Reporter:
@@ -116,6 +116,7 @@ def train_detector(
             trained_on=[clip.video.video_id for clip in clips],
             validated_on=sorted(held_out),
             content=list(map(content_of, sources)),
+            trim_ratio=USUAL_TRIM_RATIO,
             started_from=start.key if start else None,
             inherited_videos=sorted(set(start.seen_videos)) if start else [],
             inherited_content=sorted(set(inherited)),
@@ -143,6 +144,8 @@ def read_clips(
         own = rows.slice(start, entry["counts"])
         tracks = read_tracks(own, classes, info.width, info.height, padding)
         last_frame = video.first_frame + source.expected_frames - 1
+        if source.breaks and not source.is_folder:  # after lost frames, boxes would be misplaced
+            last_frame = min(last_frame, source.breaks[0] - 1)
         clips.append(Clip(video, last_frame, tracks, source.landmark_for))
         start += entry["counts"]
     return classes, clips
@@ -217,8 +220,7 @@ def _validate(
         if not isinstance(event, VideoStep):
             done += 1
             on_video(done)
-    validation, trim = compare_trimming(truth, steps, model.classes, settings.linking)
-    return replace(model, validation=validation, trim=trim)
+    return choose_trimming(model, truth, steps)
 
 
 def _validated_with(settings: TubeSettings) -> tuple[object, ...]:

@@ -6,7 +6,7 @@ from typing import Any
 import pyarrow as pa
 
 from motionbeam.datasets.annotations import truth_of
-from motionbeam.pipelines.detector_inputs import list_side, require_tubes_extra
+from motionbeam.pipelines.detector_inputs import list_sides, require_tubes_extra
 from motionbeam.pipelines.evaluate import read_annotations, score_annotated
 from motionbeam.pipelines.inspection import inspect_videos
 from motionbeam.pipelines.job import Job
@@ -46,7 +46,7 @@ def detect(
             f"the model fixes the 'detector' settings at {trained.detector.to_dict()}; "
             "leave them out, or train another"
         )
-    listed = list_side(videos, splits, "test")
+    listed, _ = list_sides(videos, splits, "test")
     truth = None if annotations is None else read_annotations(annotations, listed)
     job = Job(run, resolved, runner or Runner(), [*detector.folders, *(one.uri for one in listed)])
     if job.is_local:
@@ -60,7 +60,6 @@ def detect(
         summaries = files.in_parallel(read_summary, list(found.files.values()))
         rows = [
             video_row(source, found.keys[source.video.video_id], summary["num_frames"])
-            | {"status": "ok"}
             for source, summary in zip(done, summaries, strict=True)
         ]
         table, errors = (

@@ -23,21 +23,22 @@ def require_tubes_extra() -> None:
         raise UsageError(f"the detector needs PyTorch and timm; {INSTALL_HINT}")
 
 
-def list_side(
+def list_sides(
     videos: Location, splits: Location | None, role: Literal["train", "test"]
-) -> list[Video]:
-    """The videos on one side of the split, or all of them if there is none."""
+) -> tuple[list[Video], list[Video]]:
+    """The videos on one side of the split, or all if there is none, and those on the other."""
     listed = list_videos(os.fspath(videos))
     given = manifest_splits(listed) if splits is None else read_splits(os.fspath(splits), listed)
     if not given:
-        return listed
+        return listed, []
     if len(given) > 1:
         raise UsageError(
             f"there are {len(given)} splits, but a detector belongs to one; give --splits one "
-            f"list, such as {role}list01.txt"
+            f"list, such as {role}list01.txt, or one split of a pickle, such as JHMDB-GT.pkl#1"
         )
     if not (chosen := set(getattr(given[0], role))):
         raise UsageError(
             f"split {given[0].number} has no {role} videos; list some, or give no split"
         )
-    return [video for video in listed if video.video_id in chosen]
+    others = {*given[0].train, *given[0].test} - chosen
+    return [v for v in listed if v.video_id in chosen], [v for v in listed if v.video_id in others]

@@ -26,7 +26,7 @@ from motionbeam.schemas.locations import Location
 from motionbeam.schemas.tables import TUBES
 from motionbeam.steps.summaries import add_summary
 from motionbeam.steps.vectors import EncodeTask
-from motionbeam.store import files, parquet
+from motionbeam.store import parquet
 from motionbeam.store.job_log import Outcome
 from motionbeam.store.keys import make_key
 from motionbeam.transforms.stage import Item, Stage
@@ -142,9 +142,6 @@ def _encode(item: Item) -> None:
 # The stages whose results later pipelines are planned from. Any other ends its job.
 _STAND_INS: dict[str, Callable[[Item], Any]] = {
     "inspect": _inspect,
-    "index": lambda item: files.write_json(
-        item.argument.output, {"num_frames": 200, "landmarks": []}
-    ),
     "device": lambda item: 0,
     "people-model": lambda item: "",
     **dict.fromkeys(("people", "detect", "extract", "sample"), _commit_output),

@@ -2,19 +2,23 @@
 
 import contextlib
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
+from motionbeam.datasets.annotations import truth_of
 from motionbeam.datasets.folds import group_videos
-from motionbeam.pipelines.detector_inputs import DETECTOR_FOLDER, list_side, require_tubes_extra
+from motionbeam.datasets.splits import identical_across
+from motionbeam.pipelines.detector_inputs import DETECTOR_FOLDER, list_sides, require_tubes_extra
 from motionbeam.pipelines.evaluate import read_annotations
 from motionbeam.pipelines.results import JobResult, errors_table, video_row
 from motionbeam.pipelines.runner import Progress, Runner
 from motionbeam.pipelines.tubes import SavedDetector
 from motionbeam.schemas.errors import UsageError, VideoError
 from motionbeam.schemas.locations import Location
+from motionbeam.schemas.records import Split, Video
 from motionbeam.schemas.settings import Settings, resolve_settings
 from motionbeam.schemas.tables import FORMAT_VERSION, VIDEOS
 from motionbeam.store import files
@@ -55,14 +59,19 @@ def train_detector(
     if runner.beam_args:
         raise UsageError(f"unknown option {runner.beam_args[0]}; training takes no Beam options")
     require_tubes_extra()
-    listed = list_side(videos, splits, "train")
-    truth = read_annotations(annotations, listed)
+    listed, tested = list_sides(videos, splits, "train")
+    truth = read_annotations(annotations, [*listed, *tested])
+    _require_every_class(truth, listed, tested)
     grouping = group_videos(listed, settings.folds.group_by)
 
     import torch  # here, because it is optional and slow to load
 
     from motionbeam.gpu_stages import survey, training
     from motionbeam.tubes.events import TrainingProgress
+
+    notes = _copies_across(listed, tested, survey.digest_if_readable)
+    for note in notes:  # now too, as training may take days
+        runner.on_progress(Progress("Checking the split", 1, 1, 1, note))
 
     def report(progress: TrainingProgress) -> None:
         tally.record(_TITLES[progress.phase], progress.done, progress.total)
@@ -72,7 +81,7 @@ def train_detector(
             Progress(_TITLES[progress.phase], progress.done, progress.total, fraction, note)
         )
 
-    def survey_in_child(uri: str) -> dict[str, Any]:
+    def survey_in_child(uri: str) -> str:
         """A decoder that crashes or hangs there costs only this file."""
         work = Work(each(survey.survey_file), settings.job.stall_seconds)
         [outcome] = run_shard(work, [Item(uri, uri)], children)
@@ -101,13 +110,13 @@ def train_detector(
             start.folder if start else None,
         )
         model = summary.model
-        rows = [
-            video_row(source, model.key, source.expected_frames) | {"status": "ok"}
-            for source in summary.sources
-        ]
+        rows = [video_row(source, model.key, source.expected_frames) for source in summary.sources]
         table, errors = (
             pa.Table.from_pylist(rows, VIDEOS),
-            errors_table(train=dict(summary.failures)),
+            errors_table(
+                decode={s.video.video_id: s.damage for s in summary.sources if s.damage},
+                train=dict(summary.failures),
+            ),
         )
         metrics = {
             "format_version": FORMAT_VERSION,
@@ -118,7 +127,7 @@ def train_detector(
         run.write_table("errors", errors)
         run.write_table("videos", table)
         run.write_document("metrics.json", files.to_json(metrics))
-    notes = [
+    notes += [
         f"Trained on {len(model.trained_on)} videos, with {len(model.validated_on)} held out, "
         f"on {summary.device}."
         if summary.steps_run
@@ -130,3 +139,42 @@ def train_detector(
             f"such as {summary.unannotated[0]}."
         )
     return JobResult(str(run), table, errors, metrics=metrics, notes=notes)
+
+
+def _require_every_class(truth: pa.Table, train: Sequence[Video], test: Sequence[Video]) -> None:
+    taught = truth_of(truth, train)["label"].drop_null().unique()
+    # A range in seconds has all its file's tubes until the frame rate is known.
+    asked = truth_of(truth, [video for video in test if not video.seconds])
+    untaught = asked.filter(pc.field("label").is_valid() & ~pc.field("label").isin(taught))
+    if len(untaught):
+        raise UsageError(
+            f"the class '{untaught['label'][0]}' has tubes in test videos, such as "
+            f"'{untaught['video_id'][0]}', but in no training video, so it could never be found; "
+            "check its spelling, or move one of its videos to training"
+        )
+
+
+def _copies_across(
+    train: Sequence[Video], test: Sequence[Video], digest: Callable[[str], str | None]
+) -> list[str]:
+    """A note on any test videos that have a byte-identical copy in training."""
+
+    def size(video: Video) -> str:
+        return video.stamp.partition(":")[0]
+
+    shared = set(map(size, train)) & set(map(size, test))
+    suspects = [video for video in (*train, *test) if size(video) in shared]
+    uris = sorted({video.uri for video in suspects})
+    digests = dict(zip(uris, files.in_parallel(digest, uris), strict=True))
+    contents = {
+        video.video_id: f"{own} {video.first_frame} {video.last_frame} {video.seconds}"
+        for video in suspects
+        if (own := digests[video.uri])
+    }
+    split = Split(1, *(tuple(video.video_id for video in side) for side in (train, test)))
+    if not (copies := identical_across(split, contents)):
+        return []
+    return [
+        f"{len(copies)} of the test videos are copies of training ones, which will flatter the "
+        f"model, such as {copies[0][1]} of {copies[0][0]}."
+    ]

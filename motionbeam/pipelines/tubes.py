@@ -15,7 +15,14 @@ from motionbeam.schemas.locations import Location
 from motionbeam.schemas.records import Source, Video
 from motionbeam.schemas.storage_errors import explaining_storage_errors
 from motionbeam.schemas.tables import FORMAT_VERSION
-from motionbeam.steps.detection import DetectTask, Linker, LinkTask, detect_shard, link_segments
+from motionbeam.steps.detection import (
+    Clock,
+    DetectTask,
+    Linker,
+    LinkTask,
+    detect_shard,
+    link_segments,
+)
 from motionbeam.store.keys import make_key
 from motionbeam.store.run_folder import RunFolder
 from motionbeam.transforms.stage import Item, Stage, Work, each
@@ -94,7 +101,7 @@ def find_tubes(
 ) -> FoundTubes:
     """Make the `tubes` table hold exactly these videos' tubes, finding only those missing."""
     run, model = job.run, detector.model
-    linker = Linker(model.classes, settings.linking, model.trims(settings.detection))
+    linker = Linker(model.classes, model.linking(settings.linking), model.trims(settings.detection))
     # How the work is batched, and where it runs, do not change what is asked for.
     detection = settings.detection.updated(
         {"batch_size": None, "device": "auto", "compile": False, "trimming": "auto"}
@@ -112,8 +119,8 @@ def find_tubes(
     length = max(2, math.ceil(job.settings.job.segment_frames / delta)) * delta
     items, segments, links = [], [], []
     for source in sources:
-        video_id, fps, cuts = source.video.video_id, source.info.fps, cut(source, length)
-        tasks = []
+        video_id, cuts = source.video.video_id, cut(source, length)
+        clock, tasks = Clock(source.info.fps, source.times), []
         for index, (start, stop) in enumerate(cuts):
             part, output = part_of(source, start, stop), outputs[video_id]
             if len(cuts) > 1:
@@ -122,11 +129,11 @@ def find_tubes(
                     f"{make_key(source.identity, network_key, start, stop)}.parquet",
                 )
                 segments.append(output)
-            tasks.append(DetectTask(part, source.digest, fps, len(cuts) > 1, output))
+            tasks.append(DetectTask(part, source.digest, clock if len(cuts) == 1 else None, output))
             if outputs[video_id] not in have:
                 items.append(part_item(source, part, index, len(cuts), tasks[-1]))
         if len(cuts) > 1 and outputs[video_id] not in have:
-            link = LinkTask(video_id, fps, [task.output for task in tasks], outputs[video_id])
+            link = LinkTask(video_id, clock, [task.output for task in tasks], outputs[video_id])
             links.append(Item(video_id, link, len(cuts)))
     have_segments = job.run.keep_only("cache/microtubes", segments)
 

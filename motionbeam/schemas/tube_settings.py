@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from motionbeam.schemas.validation import Section, setting
+from motionbeam.schemas.validation import Section, opt_in, setting
 
 
 @dataclass(frozen=True)
@@ -25,6 +25,9 @@ class LinkingSettings(Section):
     faint_ratio: float = setting(0.2, 0, 1)
     # What trimming pays, in summed frame scores, for each change between action and background.
     trim_penalty: float = setting(3.0, 0)
+    # Trimming favours action where a score is above this share of its path's peak. null takes the
+    # model's own, from validation; a model without one favours action above a score of 0.5.
+    trim_ratio: float | None = opt_in(None, 0.01, 1)
     # A tube's score is the mean of this many of its best frame scores.
     best_frames: int = setting(40, 1, 10**9)
     # Tubes that are shorter, or score less, are dropped. In a video of fewer than min_frames, a

@@ -38,18 +38,23 @@ ROW_GROUP = 1024  # steps
 
 
 @dataclass(frozen=True)
+class Clock:
+    fps: float
+    times: Sequence[float]  # of every frame in seconds, if the rate varies
+
+
+@dataclass(frozen=True)
 class DetectTask:
     video: Video  # a segment is a range that shares its end frames with its neighbours
     digest: str  # of its file
-    fps: float
-    is_segment: bool
+    clock: Clock | None  # None for a segment, whose steps are linked later
     output: str
 
 
 @dataclass(frozen=True)
 class LinkTask:
     video_id: str
-    fps: float
+    clock: Clock
     segments: Sequence[str]
     output: str
 
@@ -60,10 +65,14 @@ class Linker:
     settings: LinkingSettings
     trim: bool
 
-    def link(self, steps: Iterable[MicroTubes], video_id: str, fps: float) -> Iterator[pa.Table]:
+    def link(self, steps: Iterable[MicroTubes], video_id: str, clock: Clock) -> Iterator[pa.Table]:
         from motionbeam.tubes.linking import link_tubes  # here, to keep Numba out of the launcher
 
-        return link_tubes(steps, video_id, self.classes, fps, self.settings, self.trim)
+        times, column = pa.array(clock.times, pa.float64()), TUBES.get_field_index("time_seconds")
+        for table in link_tubes(steps, video_id, self.classes, clock.fps, self.settings, self.trim):
+            if len(times):
+                table = table.set_column(column, "time_seconds", times.take(table["frame"]))
+            yield table
 
 
 def count_gpus(device: Device) -> int:
@@ -102,12 +111,12 @@ def detect_shard(
     for position, task in enumerate(tasks):
         steps = next_videos_steps()
         tables = (
-            _step_tables(steps)
-            if task.is_segment
-            else linker.link(steps, task.video.video_id, task.fps)
+            linker.link(steps, task.video.video_id, task.clock)
+            if task.clock
+            else _step_tables(steps)
         )
         try:
-            with parquet.writing(task.output, STEPS if task.is_segment else TUBES) as writer:
+            with parquet.writing(task.output, TUBES if task.clock else STEPS) as writer:
                 for table in tables:
                     writer.write_table(table)
                 require_unchanged(task.video, task.digest)
@@ -136,7 +145,7 @@ def link_segments(task: LinkTask, linker: Linker) -> None:
                 )
 
     with parquet.writing(task.output, TUBES) as writer:
-        for table in linker.link(steps(), task.video_id, task.fps):
+        for table in linker.link(steps(), task.video_id, task.clock):
             writer.write_table(table)
         add_summary(
             writer,

@@ -47,6 +47,7 @@ def _kept_rows(
             detections,
             trim,
             settings.trim_penalty,
+            settings.trim_ratio or 0.0,
             settings.faint_ratio,
             settings.max_gap_frames,
             settings.best_frames,

@@ -1,6 +1,6 @@
 """A trained detector's description, model.json, which can be read without torch."""
 
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 import numpy as np
@@ -8,6 +8,7 @@ import numpy as np
 from motionbeam.schemas.detector_settings import DetectionSettings, DetectorSettings, TubeSettings
 from motionbeam.schemas.errors import UsageError
 from motionbeam.schemas.locations import redact
+from motionbeam.schemas.tube_settings import LinkingSettings
 from motionbeam.store import files
 
 MODEL_FILE = "model.json"
@@ -31,6 +32,7 @@ class DetectorModel:
     trim: bool = False  # what detection.trimming = auto does
     # For each video trained or validated on: its file's digest, its first frame and its last.
     content: list[tuple[str, int, int]] = field(default_factory=list)
+    trim_ratio: float | None = None  # what linking.trim_ratio = null means
     # If it was fine-tuned: the key of the model that it started from, and the video_ids and
     # content that this one and its own forebears saw.
     started_from: str | None = None
@@ -47,6 +49,9 @@ class DetectorModel:
 
     def trims(self, detection: DetectionSettings) -> bool:
         return self.trim if detection.trimming == "auto" else detection.trimming == "on"
+
+    def linking(self, settings: LinkingSettings) -> LinkingSettings:
+        return replace(settings, trim_ratio=settings.trim_ratio or self.trim_ratio)
 
     def weights_url(self, folder: str) -> str:
         return f"{folder}/{self.key}/{WEIGHTS_FILE}"
@@ -98,7 +103,7 @@ def read_model(folder: str) -> DetectorModel:
         plain = files.read_json(url)
         if (version := plain["format_version"]) != FORMAT_VERSION:
             raise ValueError(f"its format is {version!r}, and this version reads {FORMAT_VERSION}")
-        plain = {"started_from": None, "inherited_videos": []} | plain
+        plain = {"trim_ratio": None, "started_from": None, "inherited_videos": []} | plain
         for name in ("content", "inherited_content"):
             plain[name] = [tuple(entry) for entry in plain.get(name, [])]
         values = {each.name: plain[each.name] for each in fields(DetectorModel)}

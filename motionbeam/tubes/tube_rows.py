@@ -24,13 +24,17 @@ def tube_rows(
     detections: np.ndarray,
     trim: bool,
     trim_penalty: float,
+    trim_ratio: float,
     faint_ratio: float,
     max_gap_frames: int,
     best_frames: int,
     min_frames: int,
     min_score: float,
 ) -> np.ndarray:
-    """The ROWs of the tubes in whole paths, whose DETECTIONs are sorted by path and time."""
+    """The ROWs of the tubes in whole paths, whose DETECTIONs are sorted by path and time.
+
+    With a `trim_ratio` of 0, trimming takes the scores as they are.
+    """
     paths = equal_runs(detections["path"])
     capacity = 0
     for first, end in paths:
@@ -42,11 +46,13 @@ def tube_rows(
         if detections[end - 1].last_frame - first_frame + 1 < min_frames:
             continue
         boxes, scores = _interpolate(detections[first:end])
-        if trim:
-            mask = action_frames(scores, trim_penalty)
+        peak = _mean_of_best(scores, _PEAK_FRAMES)
+        if not trim:
+            mask = long_stretches_below(scores, faint_ratio * peak, max_gap_frames)
+        elif trim_ratio and peak:
+            mask = action_frames(scores / peak + (0.5 - trim_ratio), trim_penalty)
         else:
-            level = faint_ratio * _mean_of_best(scores, _PEAK_FRAMES)
-            mask = long_stretches_below(scores, level, max_gap_frames)
+            mask = action_frames(scores, trim_penalty)
         for start, stop in equal_runs(mask):
             if stop - start < min_frames or (trim and not mask[start]):
                 continue

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from statistics import fmean
 from typing import Any
 
@@ -11,10 +12,13 @@ import pyarrow as pa
 from motionbeam.metrics.tube_map import evaluate_tubes
 from motionbeam.schemas.records import Source
 from motionbeam.schemas.tables import TUBES
-from motionbeam.schemas.tube_settings import LinkingSettings
 from motionbeam.tubes.events import VideoEnd, VideoStep, VideoTubes, link_videos
 from motionbeam.tubes.leaks import content_of, sharing_frames
+from motionbeam.tubes.model import DetectorModel
 from motionbeam.tubes.tracks import Clip
+
+USUAL_TRIM_RATIO = 0.3  # for a model with nothing held out
+_TRIM_RATIOS = (USUAL_TRIM_RATIO, 0.2, 0.5)
 
 
 def hold_out(clips: Sequence[Clip], groups: Mapping[str, str], share: float, seed: int) -> set[str]:
@@ -62,17 +66,28 @@ def score_events(truth: pa.Table, events: Iterable[VideoTubes | VideoEnd]) -> di
     return evaluate_tubes(truth, pa.concat_tables([TUBES.empty_table(), *tables]))
 
 
-def compare_trimming(
-    truth: pa.Table,
-    steps: Sequence[VideoStep | VideoEnd],
-    classes: Sequence[str],
-    settings: LinkingSettings,
-) -> tuple[dict[str, dict[str, Any]], bool]:
-    """The figures with and without trimming, and whether trimming raises their mean."""
-    trimmed, untrimmed = (
-        score_events(truth, link_videos(steps, classes, settings, trim)) for trim in (True, False)
+def choose_trimming(
+    model: DetectorModel, truth: pa.Table, steps: Sequence[VideoStep | VideoEnd]
+) -> DetectorModel:
+    """The model with its best trim_ratio, and with trimming on if that raises its mean figure."""
+
+    def score(candidate: DetectorModel, trim: bool) -> dict[str, Any]:
+        linking = candidate.linking(model.settings.linking)
+        return score_events(truth, link_videos(steps, model.classes, linking, trim))
+
+    # A model that was trained without a ratio goes on trimming as it always has.
+    ratios = _TRIM_RATIOS if model.trim_ratio else [None]
+    candidates = [replace(model, trim_ratio=ratio) for ratio in ratios]
+    best, trimmed = max(
+        ((candidate, score(candidate, True)) for candidate in candidates),
+        key=lambda scored: _mean_map(scored[1]),
     )
-    return {"trimmed": trimmed, "untrimmed": untrimmed}, _mean_map(trimmed) > _mean_map(untrimmed)
+    untrimmed = score(model, False)
+    return replace(
+        best,
+        validation={"trimmed": trimmed, "untrimmed": untrimmed},
+        trim=_mean_map(trimmed) > _mean_map(untrimmed),
+    )
 
 
 def _mean_map(figures: dict[str, Any]) -> float:

@@ -13,15 +13,19 @@ pytest.importorskip("torch", reason="needs the [tubes] extra")
 import torch
 
 from benchmarks.detect_literal import LiteralDetector
+from motionbeam.datasets.annotations import truth_of
 from motionbeam.geometry import box_iou
 from motionbeam.gpu_stages import frames
-from motionbeam.gpu_stages.detection import detect_steps, detect_tubes, load_detector
+from motionbeam.gpu_stages.detection import as_step, detect_steps, detect_tubes, load_detector
 from motionbeam.gpu_stages.streams import InputFormat
-from motionbeam.gpu_stages.suppression import suppress
+from motionbeam.gpu_stages.suppression import best_microtubes, suppress
+from motionbeam.schemas.detector_settings import DetectionSettings
 from motionbeam.schemas.errors import MotionbeamError, UsageError
-from motionbeam.schemas.records import Video
+from motionbeam.schemas.records import Video, VideoInfo
 from motionbeam.tubes.events import VideoDone, VideoFailed, VideoStep, VideoTubes
 from motionbeam.tubes.model import write_model
+from motionbeam.tubes.padding import padding_offset
+from motionbeam.tubes.validation import score_events
 
 
 @pytest.fixture
@@ -100,6 +104,29 @@ def test_running_out_of_memory_lowers_the_batch_size(load, figures, monkeypatch)
     room = 0
     with pytest.raises(MotionbeamError, match="even one frame"):
         list(detect_steps(detector, figures.videos[:1]))
+
+
+def test_padded_frames_give_boxes_in_source_pixels(load, figures):
+    videos = figures.videos[:2]
+    found = detect_tubes(load(padding=(12, 10), trimming="on"), videos)
+    assert score_events(truth_of(figures.annotations, videos), found)["frame_map"] > 80
+    frame = frames.Frame(videos[0], VideoInfo(160, 120, 25, 30), 7, None)
+    left, top = padding_offset(videos[0].video_id, 7, (40, 80))
+    box = (np.array([10, 20, 30, 40]) + [left, top] * 2) / 200
+    step = as_step(frame, frame, np.array([[[*box, *box, 0.5]]]), (40, 80))
+    np.testing.assert_allclose(step.microtubes.boxes, [[[10, 20, 30, 40]] * 2])
+    offsets = np.array([padding_offset("a", number, (32, 20)) for number in range(500)])
+    assert [len(np.unique(side)) for side in offsets.T] == [33, 21]
+
+
+def test_fusion_averages_the_scores_and_keeps_the_first_stream_s_boxes():
+    rgb, flow = torch.randn(2, 1, 1, 11, generator=torch.Generator().manual_seed(0))[:, None, 0]
+    anchors, settings = torch.tensor([[[0.3, 0.3, 0.6, 0.6]] * 2]), DetectionSettings(keep=1)
+    first, second, fused = (
+        best_microtubes(streams, anchors, settings) for streams in ([rgb], [flow], [rgb, flow])
+    )
+    assert torch.equal(fused[..., :8], first[..., :8]) and (first != second).all()
+    torch.testing.assert_close(fused[..., 8], (first[..., 8] + second[..., 8]) / 2)
 
 
 def test_trimming_follows_validation_unless_it_is_set(load, trained):

@@ -20,17 +20,39 @@ SIZE = 128
 @pytest.fixture
 def first_batch(figures, tiny_settings, tmp_path):
     training = {"steps": 1, "batch_size": 128, "max_zoom_out": 3, "min_crop": 0.3, "deltas": [9]}
-    settings = tiny_settings.updated({"training": training, "detector": {"input_size": SIZE}})
     survey = survey_videos(figures.videos, str(tmp_path), 2, int)
 
-    def load(videos):
+    def load(videos, stream="rgb", padding=(0, 0)):
+        detector = {"input_size": SIZE, "stream": stream}
+        settings = tiny_settings.updated(
+            {"training": training | {"padding": padding}, "detector": detector}
+        )
         sources = [replace(survey.sources[video.video_id], video=video) for video in videos]
-        classes, clips = read_clips(sources, figures.annotations)
+        classes, clips = read_clips(sources, figures.annotations, padding)
         sampler = PairSampler(clips, classes, settings.training)
         (batch,) = training_batches(sampler, settings, choose_hardware("cpu", "float32"), 0, 0)
         return batch
 
     return load
+
+
+def test_padding_moves_each_frame_and_its_boxes_alike(first_batch, figures):
+    batch = first_batch(figures.videos, padding=(60, 40))
+    batch.colour_maps[:] = batch.colour_maps.new_tensor(np.eye(3, 4))
+    images = augmented_images(batch, SimpleNamespace(stream="rgb", normalise=lambda pixels: pixels))
+    boxes = (SIZE * batch.boxes[:, 0].flatten(0, 1)).round().int().tolist()
+    for image, (x1, y1, x2, y2) in zip(images, boxes, strict=True):
+        assert image[1, y1 + 3 : y2 - 3, x1 + 3 : x2 - 3].min() > 170  # both figures have green
+
+
+def test_flow_is_mirrored_and_magnified_with_the_picture(first_batch, figures):
+    batch = first_batch(figures.videos[:2], "flow")
+    batch.pixels[..., 0::2], batch.pixels[..., 1::2] = 128 + 20, 128 - 10
+    batch.windows[:3] = batch.windows.new_tensor([[1, 0, 0, 1], [0, 0, 0.5, 0.25], [-1, -1, 1, 1]])
+    images = augmented_images(batch, SimpleNamespace(stream="flow", normalise=lambda x: x - 128))
+    inside = images[0:6:2, :, 100, 100].numpy()
+    np.testing.assert_allclose(inside, np.tile([[-20, -10], [40, -40], [10, -5]], 5), atol=1e-3)
+    assert not images[4, :, 10, 10].any()
 
 
 def test_augmented_boxes_lie_on_the_augmented_figures(first_batch, figures):

@@ -12,20 +12,26 @@ pytest.importorskip("torch", reason="needs the [tubes] extra")
 
 import torch
 
+from motionbeam.datasets.annotations import truth_of
+from motionbeam.gpu_stages.detection import detect_tubes, load_detector, load_network
 from motionbeam.gpu_stages.network import TraMNet
+from motionbeam.gpu_stages.optimisation import learning_rate
 from motionbeam.gpu_stages.training import train_detector
 from motionbeam.schemas.errors import MotionbeamError, UsageError
 from motionbeam.schemas.records import Video
 from motionbeam.tubes.model import read_model
+from motionbeam.tubes.validation import score_events
 
 
 @pytest.fixture
 def train(figures, tiny_settings, tmp_path):
-    def run(folder=tmp_path, *, videos=figures.videos, tubes=figures.annotations, **training):
+    def run(
+        folder=tmp_path, *, videos=figures.videos, tubes=figures.annotations, start=None, **training
+    ):
         short = {"steps": 2, "batch_size": 2, "validation_share": 0} | training
         groups = {video.video_id: video.video_id for video in videos}
         settings = tiny_settings.updated({"training": short})
-        return train_detector(videos, tubes, groups, settings, str(folder))
+        return train_detector(videos, tubes, groups, settings, str(folder), start_folder=start)
 
     return run
 
@@ -87,6 +93,54 @@ def test_superseded_training_is_kept_and_used_again(train, figures, tmp_path):
     assert [other.steps_run for other in others] == [2, 2, 2]
     assert train().steps_run == 0
     assert read_model(str(tmp_path)).key == first.model.key
+
+
+def test_five_key_frames_a_tube_teach_a_detector_at_the_default_deltas(
+    figures, tiny_settings, tmp_path
+):
+    keys = figures.annotations.filter(pc.field("frame").isin([7, 12, 17, 22, 28]))
+    summary = train_detector(figures.videos, keys, figures.groups, tiny_settings, str(tmp_path))
+    unseen = [video for video in figures.videos if video.video_id in summary.model.validated_on]
+    found = detect_tubes(load_detector(str(tmp_path), tiny_settings), unseen)
+    scores = score_events(truth_of(figures.annotations, unseen), found)
+    assert scores["video_map"]["0.5"] > 90 and scores["frame_map"] > 80
+
+
+def test_fine_tuning_keeps_the_heads_of_classes_that_remain(train, trained, figures, tmp_path):
+    labels = pc.replace_substring(figures.annotations["label"], "tall", "x")
+    tubes = figures.annotations.set_column(2, "label", labels)
+    options = {"tubes": tubes, "learning_rate": 0, "validation_share": 0.25}
+    model = train(start=trained.folder, **options).model
+    assert (model.classes, model.started_from) == (["wide", "x"], trained.summary.model.key)
+    assert model.validated_on == []  # the first model has seen every video
+    old, new = load_network(trained.folder, trained.summary.model), load_network(tmp_path, model)
+    for (name, before), after in zip(old.named_parameters(), new.parameters(), strict=True):
+        if name.startswith("heads"):
+            before, after = (values.unflatten(0, (-1, 11)) for values in (before, after))
+            assert not torch.equal(before[:, 9], after[:, 10])
+            before, after = before[:, [*range(9), 10]], after[:, :10]
+        assert torch.equal(before, after), name
+    assert train(**options).model.key != model.key
+
+
+def test_sgd_steps_its_rate_down_and_resumes_exactly(figures, tiny_settings, tmp_path):
+    training = {"steps": 22, "batch_size": 1, "checkpoint_seconds": 0, "validation_share": 0}
+    training |= {"optimiser": "sgd", "learning_rate": 0.01, "decay_steps": [10, 21]}
+    settings = tiny_settings.updated({"training": training})
+    rates = [learning_rate(settings.training, step) for step in (1, 10, 11, 21, 22)]
+    assert rates == pytest.approx([1e-2, 1e-2, 1e-3, 1e-3, 1e-4])
+
+    def interrupt(progress):
+        if progress.loss:
+            raise KeyboardInterrupt
+
+    inputs = figures.videos[:2], figures.annotations, figures.groups, settings
+    folders = [str(tmp_path / name) for name in ("stopped", "whole")]
+    with pytest.raises(KeyboardInterrupt):
+        train_detector(*inputs, folders[0], 0, interrupt)
+    resumed, whole = (train_detector(*inputs, folder) for folder in folders)
+    assert (resumed.steps_run, resumed.model.losses) == (2, whole.model.losses)
+    assert len({Path(whole.model.weights_url(folder)).read_bytes() for folder in folders}) == 1
 
 
 def test_killed_training_resumes_to_the_same_weights(figures, tiny_settings, tmp_path):

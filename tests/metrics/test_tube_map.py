@@ -142,6 +142,20 @@ def test_key_frame_truth_is_judged_on_its_key_frames_and_its_whole_span():
     assert (result["video_map"]["0.5"], result["video_map"]["0.75"]) == (100, 0)
 
 
+def test_trimmed_scoring_cuts_a_path_into_a_piece_for_each_stretch_of_action():
+    truth = table(tube(range(10, 20)), tube(range(50, 70)), tube(range(52, 70), x=500))
+    found = table(
+        tube(range(100), score=0.5),
+        tube(range(52, 100), x=500, score=0.4),
+        tube(range(20, 50), score=0.9),
+        tube(range(80, 90), score=0.9, label="jump"),
+    )
+    assert evaluate_tubes(truth, found)["video_map"]["0.5"] == 0
+    figures = evaluate_tubes(truth, found, trimmed=True)
+    assert figures["num_detected_tubes"] == 3
+    assert [figures["video_map"]["0.5:0.95"], figures["video_accuracy"]] == pytest.approx([100] * 2)
+
+
 def test_gaps_in_detections_are_interpolated():
     truth = table(tube(range(11), x=50 * np.arange(11)))
     result = evaluate_tubes(truth, table(tube([0, 10], x=[0, 500], score=0.9)))

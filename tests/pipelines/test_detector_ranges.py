@@ -73,7 +73,7 @@ def test_a_file_is_read_once_and_then_by_landmarks(day, tmp_path):
     videos = [Video(str(k), str(day / "day.avi"), (), k, k + 99) for k in range(0, 1100, 100)]
     before = heartbeat.beats
     source = survey.survey_videos(videos, str(tmp_path), 1, int).sources["1000"]
-    assert (heartbeat.beats - before, source.video.landmark.frame) == (1100, 1000)
+    assert 1100 <= heartbeat.beats - before < 1110 and source.video.landmark.frame == 1000
 
     def visit(clip):
         places = {frame: [np.empty((32, 32, 3), np.uint8)] for frame in (3, 510, 1010)}

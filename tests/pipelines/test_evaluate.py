@@ -3,8 +3,10 @@ import json
 import zipfile
 
 import pytest
+from typer.testing import CliRunner
 
 import motionbeam
+from motionbeam.cli.main import app
 from motionbeam.datasets.annotations import read_tubes, truth_of
 from motionbeam.schemas.records import Video
 
@@ -50,6 +52,14 @@ def test_a_test_list_chooses_the_videos_of_a_table_in_an_archive(tmp_path):
     (tmp_path / "testlist01.txt").write_text("b.avi 1\nother.avi 2\n")
     figures = motionbeam.evaluate_tubes(truth, found, splits=tmp_path)
     assert (figures["num_videos"], figures["frame_map"], figures["missed_videos"]) == (1, 100, [])
+
+
+def test_the_trimmed_setting_forgives_only_the_extent(tmp_path):
+    truth = write_tubes(tmp_path / "truth.csv", "a", frames=[40, 45, 50])
+    found = write_tubes(tmp_path / "found.csv", "a", frames=range(100))
+    command = ["evaluate-tubes", "--json", "--truth", str(truth), "--tubes", str(found)]
+    printed = [CliRunner().invoke(app, command + more).stdout for more in ([], ["--trimmed"])]
+    assert [json.loads(text)["video_map"]["0.2"] for text in printed] == [0, 100]
 
 
 def test_ranges_take_their_part_of_the_files_rows(tmp_path):

@@ -21,3 +21,12 @@ def test_anchors_of_other_sizes_are_symmetric(size):
     for level in anchor_levels(size):
         boxes = level.boxes()
         np.testing.assert_allclose(boxes[::-1, :, :2], 1 - boxes[:, :, 2:], atol=1e-9)
+
+
+def test_at_any_size_the_finest_cells_tile_the_image_and_anchors_are_centred_in_it():
+    for size in np.random.default_rng(0).integers(64, 1025, 30).tolist():
+        levels = anchor_levels(size)
+        boxes = anchor_boxes(levels)
+        centres, sides = (boxes[:, :2] + boxes[:, 2:]) / 2, boxes[:, 2:] - boxes[:, :2]
+        assert ((centres > 0) & (centres <= 1) & (sides > 0) & (sides < 1.0001)).all()
+        assert 8 * levels[0].grid - 8 < size <= 8 * levels[0].grid

@@ -162,6 +162,13 @@ def test_junk_in_the_same_place_does_not_swallow_actions(junk, wait, trim):
     np.testing.assert_allclose(spans(confident), expected, atol=1)
 
 
+@pytest.mark.parametrize("peak", [0.15, 0.9])
+def test_relative_trimming_cuts_weak_and_strong_paths_alike(peak):
+    scores = peak * np.repeat([0.1, 1, 0.1], [40, 30, 40])
+    assert spans(link(standing(scores), trim=True, trim_ratio=0.3)) == [(40, 70)]
+    assert len(link(standing(scores), trim=True)) == (peak > 0.5)
+
+
 def test_a_short_dip_or_a_short_weak_action_is_kept_whole():
     assert spans(link(standing(np.repeat([0.9, 0.02, 0.9], 25)))) == [(0, 75)]
     assert spans(link(standing([0.03] * 200))) == [(0, 200)]

@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,11 @@ from motionbeam.schemas.detector_settings import TubeSettings
 from motionbeam.schemas.errors import UsageError
 from motionbeam.tubes.model import DetectorModel, read_model, write_model
 
-RECIPES = sorted((Path(__file__).parents[2] / "configs").glob("ucf4-tubes-*.yaml"))
+RECIPES = sorted(
+    path
+    for pattern in ("ucf4-tubes-*", "ucf101-24*", "daly*", "tramnet-*", "*-l.yaml")
+    for path in (Path(__file__).parents[2] / "configs").glob(pattern)
+)
 
 
 @pytest.fixture
@@ -28,6 +33,16 @@ def test_a_model_is_read_back_without_torch(folder):
     assert [counts.shape for counts in model.transitions] == [(1, 3), (0, 3)]
     code = "import sys, motionbeam.tubes.events; sys.exit('torch' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_a_model_from_before_fine_tuning_and_relative_trimming_keeps_its_ways(folder):
+    plain = json.loads((folder / "model.json").read_text())
+    for name in ("trim_ratio", "started_from", "inherited_videos", "inherited_content"):
+        del plain[name]
+    (folder / "model.json").write_text(json.dumps(plain))
+    model, linking = read_model(str(folder)), TubeSettings().linking
+    assert (model.seen_videos, model.linking(linking)) == (["v"], linking)
+    assert replace(model, trim_ratio=0.3).linking(linking).trim_ratio == 0.3
 
 
 @pytest.mark.parametrize(

@@ -1,13 +1,15 @@
+from dataclasses import replace
+
 import numpy as np
 import pyarrow as pa
 import pytest
 
 from motionbeam.schemas.detector_settings import TrainingSettings
-from motionbeam.schemas.records import Video
+from motionbeam.schemas.records import Source, Video
 from motionbeam.schemas.tables import ANNOTATIONS
 from motionbeam.tubes.pairs import BACKGROUND, UNBOXED, PairSampler, pair_sets
 from motionbeam.tubes.tracks import Clip, Track, read_tracks
-from motionbeam.tubes.validation import hold_out
+from motionbeam.tubes.validation import hold_out, unseen_groups
 
 
 def track(label, frames):
@@ -39,6 +41,53 @@ def test_one_actor_s_gap_spoils_the_pair_for_the_others():
 
 def test_pairs_stay_within_the_decodable_range():
     assert first_frames(clip("a", 5, track(1, range(9)), first_frame=2), 2) == {1: [2, 3]}
+
+
+def pairs_by_label(clip, deltas=(1, 4)):
+    return {found.label: found.pairs.tolist() for found in pair_sets(clip, deltas)}
+
+
+def test_key_frames_pair_with_themselves_and_the_next():
+    spanned = replace(track(1, [10, 30, 45]), start_frame=2, end_frame=57)
+    assert pairs_by_label(clip("a", 59, spanned)) == {
+        BACKGROUND: [[0, 1], [58, 59]],
+        1: [[10, 10], [10, 30], [30, 30], [30, 45], [45, 45]],
+    }
+    assert pairs_by_label(clip("a", 59, spanned), [0])[1] == [[10, 10], [30, 30], [45, 45]]
+    assert pairs_by_label(clip("a", 40, spanned, first_frame=20)) == {1: [[30, 30]]}
+
+
+def test_an_action_may_outlast_its_key_frames_unless_its_span_is_given():
+    idle = first_frames(clip("a", 99, track(1, [40, 50, 70])), 1)[BACKGROUND]
+    assert idle == [*range(29), *range(91, 99)]
+    assert pairs_by_label(clip("a", 99, track(1, [40]))) == {1: [[40, 40]]}
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_no_actor_in_a_drawn_pair_goes_unmentioned(seed):
+    random = np.random.default_rng(seed)
+    tracks = [track(1, range(20, 60))]
+    for label in (2, 3):
+        keys = np.sort(random.choice(np.arange(5, 95, 2), random.integers(1, 6), replace=False))
+        tracks.append(replace(track(label, keys), start_frame=keys[0] - 3, end_frame=keys[-1] + 3))
+    sampler = PairSampler([clip("a", 99, *tracks)], "abc", TrainingSettings(pairs_per_visit=1))
+    samples = sampler.draw(100, random)
+    for pair, labels, boxes in zip(samples.frames, samples.labels, samples.boxes, strict=True):
+        there = [t for t in tracks if any(t.start_frame <= f <= t.end_frame for f in pair)]
+        wanted = [t.label if set(pair) <= set(t.frames) else UNBOXED for t in there]
+        assert labels[labels != BACKGROUND].tolist() == wanted
+        for own, box in zip(there, boxes, strict=False):
+            x = pair.clip(own.frames[0], own.frames[-1])  # where steady motion puts it
+            assert (box[:, 0] <= x).all() and (x + 1 <= box[:, 2]).all()
+    assert set(samples.labels.ravel()) >= {1, 2, 3}
+
+
+def test_a_copy_of_a_seen_video_takes_its_group_out_of_validation():
+    digests = {"a": "1", "b": "1", "c": "2", "d": "2", "e": "3", "f": "4"}
+    sources = [Source(Video(name, ""), digest, None, 10) for name, digest in digests.items()]
+    groups = {name: name for name in digests} | {"c": "b"}
+    assert unseen_groups(set("bcdef"), sources, groups, []) == set("ef")
+    assert unseen_groups(set("ef"), sources, groups, [("3", 9, 9)]) == {"f"}
 
 
 def test_tracks_are_clipped_and_an_empty_row_means_no_action():

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -37,6 +39,22 @@ def test_rows_are_the_first_frame_and_still_actors_make_no_motion():
 def test_the_threshold_applies_to_each_row_inclusively():
     counts = np.array([[0, 0, 17], [0, 1, 2], [0, 3, 1], [4, 5, 1]])
     assert cell_pairs(counts, LEVELS[4], LEARNT_ONLY).tolist() == [[0, 0], [0, 1], [4, 5]]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_each_set_of_transitions_equals_its_definition(seed):
+    level, cells = LEVELS[3], list(np.ndindex(5, 5))
+    learnt = np.unique(np.random.default_rng(seed).integers(0, 25, (4, 2)), axis=0)
+    counts = np.column_stack([learnt, np.ones(len(learnt), int)])
+    moves = {(i, j): tuple(np.subtract(cells[j], cells[i])) for i, j in np.ndindex(25, 25)}
+    own = set(map(tuple, learnt.tolist()))
+
+    def chosen(**settings):
+        return set(map(tuple, cell_pairs(counts, level, replace(LEARNT_ONLY, **settings)).tolist()))
+
+    assert chosen(neighbours=True) == own | {p for p, m in moves.items() if max(map(abs, m)) == 1}
+    assert chosen(offsets=True) == {p for p, m in moves.items() if m in map(moves.get, own)}
+    assert chosen(cuboids=True, offsets=True) == {(cell, cell) for cell in range(25)}
 
 
 def test_by_default_no_cell_is_blind():
