@@ -99,7 +99,7 @@ def draw(
             _write(path, kind, pictures(), footage.fps)
     except VideoError as error:
         raise UsageError(
-            f"cannot draw {footage.row['uri']}: {error}; if the video has moved, give --video"
+            f"cannot draw {footage.row['uri']}: {error}; give the right file as --video"
         ) from None
     if done < len(frames):
         notes.append(f"The video ended after {done:,} of the {len(frames):,} frames.")
@@ -123,7 +123,7 @@ def _find_video(run: RunFolder, name: str, moved: Location | None, target: str) 
     if moved is not None:
         row["uri"] = user_files.to_uri(os.fspath(moved))
     _protect([row["uri"], *uris], target)
-    return Footage(run, row)
+    return Footage(run, row, may_differ=moved is not None)
 
 
 def _protect(uris: Iterable[str], target: str) -> None:

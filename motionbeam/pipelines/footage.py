@@ -1,6 +1,7 @@
 """A finished run's videos, opened again to be looked at."""
 
 import contextlib
+import itertools
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -17,11 +18,11 @@ from motionbeam.schemas.records import Source, Survey, Video, VideoInfo
 from motionbeam.schemas.tables import ANNOTATIONS, VIDEOS
 from motionbeam.steps.inspection import version_key
 from motionbeam.steps.prediction import ASSUMED_FPS
-from motionbeam.store import parquet
+from motionbeam.store import files, parquet
 from motionbeam.store.run_folder import TRUTH, RunFolder
+from motionbeam.video.storage import content_digest
 
 _INSPECTIONS = "cache/inspections"
-_SEEK_FRAMES = 500  # fewer are quicker to decode than their landmark is to look up
 
 
 def read_videos(run: RunFolder) -> pa.Table:
@@ -43,6 +44,7 @@ def read_truth(run: RunFolder) -> pa.Table:
 class Footage:
     run: RunFolder
     row: Mapping[str, Any]  # of `videos`
+    may_differ: bool = False  # from the file that the job read, as a re-encoded copy does
 
     @property
     def video(self) -> Video:
@@ -53,14 +55,8 @@ class Footage:
     @cached_property
     def source(self) -> Source:
         """With landmarks and damage, if a job has surveyed this very file."""
-        with contextlib.suppress(UsageError, VideoError):
-            key = version_key(self.row["uri"], stamp_file(self.row["uri"]) or "")
-            for name in self.run.names(_INSPECTIONS):
-                known = parquet.read_table(self.run.path(_INSPECTIONS, name))
-                for row in known.filter(pc.field("key") == key).to_pylist():
-                    if "survey" in row:
-                        survey = Survey.from_json(row["survey"])
-                        return make_source(self.video, row["digest"], survey)
+        if (row := self._inspection) and "survey" in row:
+            return make_source(self.video, row["digest"], Survey.from_json(row["survey"]))
         return Source(self.video, "", VideoInfo(*self.size, self.row["fps"], 0))
 
     @property
@@ -81,8 +77,9 @@ class Footage:
         """The number and BGR pixels of each of these frames, or VideoError."""
         from motionbeam.video.decoding import VideoReader  # here, as most reports show no video
 
-        landmark = self.source.landmark_for(frames.start) if frames.start > _SEEK_FRAMES else None
-        with VideoReader(self.row["uri"], landmark) as reader:
+        with VideoReader(self.row["uri"], self.source.landmark_for(frames[0])) as reader:
+            if self._inspection is None and not self.may_differ:
+                raise VideoError("the file has changed since the run's job read it")
             if (size := (reader.info.width, reader.info.height)) != self.size:
                 raise VideoError(
                     "the file is {}×{}, but the run's video was {}×{}".format(*size, *self.size)
@@ -93,3 +90,19 @@ class Footage:
                     yield number, frame
             if number is None:
                 raise VideoError(f"the file ends before frame {frames[0]}")
+
+    @cached_property
+    def _inspection(self) -> Mapping[str, Any] | None:
+        """What a job learnt of the file: None if none saw it, and empty if that cannot be told."""
+        urls = [self.run.path(_INSPECTIONS, name) for name in sorted(self.run.names(_INSPECTIONS))]
+        tables, uri = files.in_parallel(parquet.read_table, urls), self.row["uri"]
+
+        def find(column: str, value: str) -> Mapping[str, Any] | None:
+            rows = (table.filter(pc.field(column) == value).to_pylist() for table in tables)
+            return next(itertools.chain.from_iterable(rows), None)
+
+        with contextlib.suppress(UsageError, VideoError):  # opening it will say what is wrong
+            if tables and (stamp := stamp_file(uri)) is not None:
+                known = find("key", version_key(uri, stamp)) if stamp else None
+                return known or find("digest", content_digest(uri)[:32])
+        return {}

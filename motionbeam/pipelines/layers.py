@@ -16,7 +16,7 @@ from motionbeam.pipelines.footage import Footage, read_truth
 from motionbeam.pipelines.reading import Run
 from motionbeam.report.scene import Boxes
 from motionbeam.report.spans import WINDOW_COLUMNS, Span, window_spans
-from motionbeam.report.trails import Tracks, TrackWindow
+from motionbeam.report.trails import TrackWindow
 from motionbeam.schemas.errors import UsageError
 from motionbeam.schemas.locations import Location
 from motionbeam.schemas.settings import Settings
@@ -24,6 +24,8 @@ from motionbeam.schemas.tables import TUBES, to_matrix
 from motionbeam.steps.extraction import warm_up_start
 from motionbeam.store import parquet
 from motionbeam.video.preparation import View
+
+_Batches = Iterator[tuple[np.ndarray, np.ndarray]]  # of tracks: end frames and points
 
 
 @dataclass
@@ -45,9 +47,11 @@ class Layers:
         """The run's tracks and, with `camera`, DT's."""
         run, settings = self.footage.run, self.settings
 
-        def window(batches: Iterator[Tracks]) -> TrackWindow:
+        def window(batches: _Batches) -> TrackWindow:
             stride = settings.video.stride(self.footage.row["fps"])
-            return TrackWindow(batches, settings.trajectories.track_length, stride)
+            return TrackWindow(
+                batches, settings.trajectories.track_length, stride, min(self.footage.size)
+            )
 
         if camera and settings.trajectories.method != "idt":
             raise UsageError(f"{run} used DT, which removes no camera motion; drop --camera")
@@ -58,12 +62,11 @@ class Layers:
         if not names:
             return window(self._track(settings.trajectories.method)), None
         urls = [run.path("trajectories", name) for name in names]
-        return window(
-            Tracks(
-                rows["end_frame"].to_numpy(), to_matrix(rows["points"]).reshape(len(rows), -1, 2)
-            )
+        stored = (
+            (rows["end_frame"].to_numpy(), to_matrix(rows["points"]).reshape(len(rows), -1, 2))
             for rows in parquet.read_row_groups(urls, ["end_frame", "points"])
-        ), None
+        )
+        return window(stored), None
 
     def tubes(self, min_score: float) -> Boxes | None:
         in_range = (pc.field("frame") >= self.frames[0]) & (pc.field("frame") <= self.frames[-1])
@@ -107,7 +110,7 @@ class Layers:
     def _rows(self, table: str, columns: list[str]) -> pa.Table:
         return Run(self.footage.run).dataset(table).to_table(columns, self._is_own)
 
-    def _track(self, method: str) -> Iterator[Tracks]:
+    def _track(self, method: str) -> _Batches:
         """The tracks through the drawn frames, computed now, with no person boxes."""
         from motionbeam.trajectories.streams import stream_trajectories  # here, as it loads Numba
 
@@ -117,10 +120,11 @@ class Layers:
         )
         stride = settings.video.stride(footage.row["fps"])
         start = warm_up_start(footage.source, self.frames.start, settings)
-        stop = self.frames.stop + settings.trajectories.track_length * stride
+        # The last tracks must end, and so must those among which they are thinned.
+        stop = self.frames.stop + 2 * settings.trajectories.track_length * stride
         frames = footage.read(range(start, min(stop, footage.frames.stop), stride))
         view, no_boxes = View(*footage.size, settings.video), np.empty((0, 4), np.float32)
         breaks = footage.source.breaks
         for _, unbroken in itertools.groupby(frames, lambda one: bisect.bisect(breaks, one[0])):
             for batch in stream_trajectories(unbroken, view, settings, lambda _: no_boxes):
-                yield Tracks(batch.end_frame, batch.points)
+                yield batch.end_frame, batch.points

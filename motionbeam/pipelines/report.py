@@ -14,7 +14,6 @@ from motionbeam.datasets.annotations import rows_of, truth_of
 from motionbeam.pipelines.detector_inputs import DETECTOR_FOLDER
 from motionbeam.pipelines.evaluate import _videos_of_run, read_annotations
 from motionbeam.pipelines.footage import Footage, read_truth, read_videos
-from motionbeam.pipelines.reading import Run
 from motionbeam.pipelines.results import JobResult
 from motionbeam.pipelines.upkeep import read_stages
 from motionbeam.report import mistakes
@@ -23,7 +22,6 @@ from motionbeam.report.page import render_page
 from motionbeam.report.recognition import Verdicts
 from motionbeam.report.results import Exhibit, JobName, Results, StageTime
 from motionbeam.report.timelines import Timelines, summarise_tubes, summarise_windows
-from motionbeam.schemas.errors import VideoError
 from motionbeam.schemas.locations import Location, redact
 from motionbeam.schemas.tables import ERRORS, PREDICTIONS
 from motionbeam.store import files, parquet
@@ -82,7 +80,8 @@ class _Cache:
 
 
 def _write(run: RunFolder, truth: pa.Table | None) -> str:
-    videos, metrics, cache = read_videos(run), Run(run).metrics or {}, _Cache(run)
+    videos, cache, scores = read_videos(run), _Cache(run), run.path("metrics.json")
+    metrics = files.read_json(scores) if files.exists(scores) else {}
     predictions, tubes = run.read_table("predictions", PREDICTIONS), sorted(run.names("tubes"))
     job = _job_name(metrics, videos, len(predictions), len(tubes))
     truth = read_truth(run) if truth is None else truth
@@ -146,8 +145,8 @@ def _exhibit(
         return Exhibit(
             mistake, cache.get("clip.mp4", key, lambda: _clip(Footage(run, row), mistake, truth))
         )
-    except VideoError as error:
-        return Exhibit(mistake, None, f"{row['uri']}: {error}")
+    except Exception as error:  # the video has moved, say; the rest of the report still holds
+        return Exhibit(mistake, None, redact(f"{row['uri']}: {error}"))
 
 
 def _clip(footage: Footage, mistake: Mistake, truth: pa.Table) -> bytes:

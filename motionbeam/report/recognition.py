@@ -20,7 +20,8 @@ class Verdicts:
         self.rows = predictions.drop_columns("scores").to_pylist()
         self._is_scored = predictions["scores"].is_valid().to_numpy()
         self._classes, known = classes, set(classes or ())
-        self._scores, leads = np.empty((0, len(known))), np.zeros(len(self.rows))
+        self._scores: np.ndarray = np.empty((0, len(known)))
+        leads = np.zeros(len(self.rows))
         if self._is_scored.any():
             self._scores = to_matrix(predictions["scores"].drop_null())
             leads[self._is_scored] = np.ptp(np.sort(self._scores)[:, -2:], axis=1)

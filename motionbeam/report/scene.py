@@ -113,9 +113,9 @@ class Scene:
             x1, y1, x2, y2 = corners(box)
             outline = np.zeros(image.shape[:2], np.uint8)
             cv2.rectangle(outline, (x1, y1), (x2, y2), WHITE, thickness)
-            y, x = outline.nonzero()
-            is_drawn = is_given | ((x + y) // (letters // 2) % 2 == 0)  # or dashed
-            image[y[is_drawn], x[is_drawn]] = WHITE
+            rows, columns = outline.nonzero()
+            is_drawn = is_given | ((rows + columns) // (letters // 2) % 2 == 0)  # or dashed
+            image[rows[is_drawn], columns[is_drawn]] = WHITE
             tags.append((f"truth: {label}", x1, y2, WHITE, False))
         found = self.tubes.at(frame) if self.tubes else ()
         for label, box, score, _ in sorted(found, key=lambda one: one[2]):  # the best on top

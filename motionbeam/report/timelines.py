@@ -73,7 +73,8 @@ def summarise_tubes(urls: Sequence[str], truth: pa.Table) -> Timelines:
             spans += [Span(label, first, last)] * (len(spans) < limit)
 
     is_scored = set(annotated_ids).__contains__
-    ranked, false = defaultdict(list), {}
+    ranked = defaultdict(list)  # by class: each tube's video_id, score and hits
+    false: dict[str, tuple[float, Mistake]] = {}  # each video's best false tube
     for chunk in _chunks(urls, None):
         file_of = {rows["video_id"][0].as_py(): name for name, rows in chunk.items()}
         video_ids, by_video = list(file_of), defaultdict(list)
@@ -94,8 +95,10 @@ def summarise_tubes(urls: Sequence[str], truth: pa.Table) -> Timelines:
                     tube = FalseTube(file_of[video_id], label, first, last, score)
                     false[video_id] = (score, _mistake(video_id, tube, overlap))
         for video_id, spans in by_video.items():
-            best, *others = sorted(spans, key=lambda span: -span.score)
-            shown = [best, *(one for one in others if one.score >= MIN_SHOWN_SCORE or one.is_hit)]
+            best, *others = sorted(spans, key=lambda span: -(span.score or 0))
+            shown = [best]
+            shown += [one for one in others if one.is_hit or (one.score or 0) >= MIN_SHOWN_SCORE]
+            shown.sort(key=lambda span: not span.is_hit)
             timelines.found[video_id], timelines.counts[video_id] = shown[:limit], len(spans)
 
     for label in sorted(num_true):
@@ -131,7 +134,7 @@ def _mistake(video_id: str, tube: FalseTube, overlap: float) -> Mistake:
     elif overlap:
         cause = f"overlaps the truth by only {overlap:.2f}"
     else:
-        cause = "meets no true tube of its class"
+        cause = "overlaps no true box of its class"
     verdict = f"{tube.label}, scored {tube.score:.2f}"
     return Mistake(video_id, verdict, f"Frames {tube.first}–{tube.last}; {cause}", tube)
 

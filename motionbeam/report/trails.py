@@ -1,6 +1,7 @@
 """Trajectories as fading trails, coloured by direction."""
 
 import functools
+import itertools
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -12,38 +13,46 @@ from motionbeam.report.lettering import INK, WHITE
 NUM_HUES = 36
 # A trail is cut into this many bands of equal age. Their opacities, newest first:
 _OPACITIES = (1.0, 0.8, 0.55, 0.35, 0.18)
-_REMOVED_OPACITY = 0.55
+_REMOVED_OPACITY = 0.8
+_CELLS_PER_SIDE = 50
 _SUBPIXEL_BITS = 4
 
 
 class Tracks(NamedTuple):
     end_frame: np.ndarray  # (n,), rising
     points: np.ndarray  # (n, steps + 1, 2) x, y in source pixels
+    is_shown: np.ndarray  # (n,)
 
     def select(self, rows: slice | np.ndarray) -> "Tracks":
-        return Tracks(self.end_frame[rows], self.points[rows])
+        return Tracks(*(column[rows] for column in self))
 
     def without(self, others: "Tracks") -> "Tracks":
         """Those that do not start at the same place and time as one of `others`."""
-
-        def starts(tracks: Tracks) -> np.ndarray:
-            x, y = np.rint(tracks.points[:, 0] * 16).astype(np.int64).T
-            return (tracks.end_frame.astype(np.int64) << 36) + (x << 18) + y
-
-        return self.select(~np.isin(starts(self), starts(others)))
+        own, other = (_keys(one.end_frame, one.points[:, 0] * 8) for one in (self, others))
+        return self.select(~np.isin(own, other))
 
 
 class TrackWindow:
-    """The tracks that pass through each frame in turn, from batches in order of end frame."""
+    """The tracks that pass through each frame in turn.
 
-    def __init__(self, batches: Iterable[Tracks], steps: int, stride: int) -> None:
-        """A track takes `steps` steps, each of `stride` source frames."""
-        self._batches, self.steps, self.stride = iter(batches), steps, stride
-        self._held = Tracks(np.empty(0, np.int32), np.empty((0, steps + 1, 2), np.float32))
+    All of them would hide the actors, so of those that share a place and time only one is shown.
+    """
+
+    def __init__(
+        self,
+        batches: Iterable[tuple[np.ndarray, np.ndarray]],
+        steps: int,
+        stride: int,
+        short_side: int,
+    ) -> None:
+        """Batches hold end frames, in order, and points. A step takes `stride` source frames."""
+        self.stride, self._span, self._cell = stride, steps * stride, short_side / _CELLS_PER_SIDE
+        self._batches = itertools.starmap(self._thinned, batches)
+        self._held = self._thinned(np.empty(0, np.int32), np.empty((0, steps + 1, 2), np.float32))
 
     def at(self, frame: int) -> Tracks:
         """`frame` must not fall from one call to the next."""
-        horizon = frame + self.steps * self.stride
+        horizon = frame + self._span
         while True:
             held = self._held.select(slice(np.searchsorted(self._held.end_frame, frame), None))
             is_enough = len(held.end_frame) and held.end_frame[-1] > horizon
@@ -51,6 +60,14 @@ class TrackWindow:
                 break
             self._held = Tracks(*map(np.concatenate, zip(held, batch, strict=True)))
         return held.select(slice(np.searchsorted(held.end_frame, horizon)))
+
+    def _thinned(self, end_frame: np.ndarray, points: np.ndarray) -> Tracks:
+        keys = _keys(end_frame // self._span, points.mean(axis=1) / self._cell)
+        # By a fraction of a pixel, which is as good as random. The earliest would all end together.
+        shuffled = np.argsort(points[:, -1, 0] % 1, kind="stable")
+        is_shown = np.zeros(len(keys), bool)
+        is_shown[shuffled[np.unique(keys[shuffled], return_index=True)[1]]] = True
+        return Tracks(end_frame, points, is_shown)
 
 
 def draw_trails(
@@ -60,7 +77,7 @@ def draw_trails(
 
     `zoom` is the image's pixels per source pixel, as (x, y).
     """
-    if not len(tracks.end_frame):
+    if not len((tracks := tracks.select(tracks.is_shown)).end_frame):
         return
     steps = tracks.points.shape[1] - 1
     heads = steps - (tracks.end_frame - frame) / stride  # between two points if frames are skipped
@@ -92,6 +109,12 @@ def draw_direction_key(image: np.ndarray, size: int) -> None:
         inner, outer = np.rint(ends * unit).astype(int).tolist()
         colour, thickness = _hue_colours()[_hue(way)].tolist(), max(1, size // 7)
         cv2.line(image, inner, outer, colour, thickness, cv2.LINE_AA, _SUBPIXEL_BITS)
+
+
+def _keys(times: np.ndarray, places: np.ndarray) -> np.ndarray:
+    """One integer for each whole time and rounded x, y."""
+    x, y = np.rint(places).astype(np.int64).T
+    return (times.astype(np.int64) << 36) + (x << 18) + y
 
 
 def _along(points: np.ndarray, positions: np.ndarray) -> np.ndarray:
