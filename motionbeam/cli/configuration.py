@@ -134,6 +134,7 @@ def _parse(text: str, where: str) -> Any:
         return yaml.load(text, _Loader)
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise UsageError(f"{where}{line}: not valid YAML: {error.problem}") from None
+        hint = "; use plain spaces, not tabs or no-break ones" * bool(re.search("[\t\xa0]", text))
+        raise UsageError(f"{where}{line}: not valid YAML: {error.problem}{hint}") from None
     except (yaml.YAMLError, ValueError) as error:
         raise UsageError(f"{where}: not valid YAML: {error}") from None

@@ -30,7 +30,9 @@ def check_limits(data: bytes) -> None:
     for count, (opcode, argument, _) in enumerate(pickletools.genops(data)):
         name = opcode.name
         if count >= MAX_INSTRUCTIONS:
-            raise pickle.UnpicklingError(f"it is over the limit of {MAX_INSTRUCTIONS:,} values")
+            raise pickle.UnpicklingError(
+                f"it is over the limit of {MAX_INSTRUCTIONS:,} instructions"
+            )
         if name == "MARK":
             stacks.append([])
         elif name == "MEMOIZE" or name.endswith("PUT"):

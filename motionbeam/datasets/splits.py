@@ -63,7 +63,20 @@ def manifest_splits(videos: Sequence[Video]) -> list[Split]:
             "the manifest has a split column, but marks no video as train or test; add a role "
             "column, or rename the column to group to have folds made from it"
         )
+    if not members:
+        _refuse_unread_roles(videos)
     return make_splits(members, videos)
+
+
+def _refuse_unread_roles(videos: Sequence[Video]) -> None:
+    """Ignoring a column such as `subset` would train on the videos that it keeps for testing."""
+    for name in videos[0].columns if videos else ():
+        words = {(video.columns[name] or "").lower().removesuffix("ing") for video in videos}
+        if name not in ("label", "labels", "group") and {"train", "test"} <= words:
+            raise UsageError(
+                f"the manifest's column '{name}' says train and test; rename it to role to split "
+                "the videos so, or remove it"
+            )
 
 
 def check_classes(splits: Sequence[Split], videos: Sequence[Video]) -> None:

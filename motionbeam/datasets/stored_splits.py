@@ -45,12 +45,15 @@ def stored_members(path: str, videos: Sequence[Video]) -> dict[tuple[int, str], 
     return members
 
 
-def stored_test_names(path: str) -> list[str]:
-    """The names on the test side of the pickle's one split, or of the chosen one."""
+def stored_test_videos(path: str, videos: Sequence[Video]) -> set[str]:
+    """The ids of those videos that the pickle's one split, or the chosen one, tests."""
     if len(splits := _read(path)) > 1:
         raise UsageError(f"{path} has {len(splits)} splits; choose one, as in --splits {path}#1")
     [(_, test)] = splits.values()
-    return test
+    footage = Footage(videos)
+    if not (keys := set(filter(None, (footage.find(name, path) for name in test)))):
+        raise UsageError(f"{path} tests none of the videos; its names must be their ids")
+    return {video.video_id for key in keys for video in footage.samples[key]}
 
 
 def _read(path: str) -> dict[int, tuple[list[str], list[str]]]:

@@ -89,6 +89,7 @@ class UserTable:
             is_given = np.asarray(column.is_valid())
             self.refuse(is_given & ~_matches(column, _NUMBER), name, "is not a plain number")
             self._check_commas(name, column)
+            self._check_points(name, column)
             column = pc.replace_substring(column, ",", ".")
         return np.asarray(column.cast(pa.float64(), safe=False))
 
@@ -123,6 +124,13 @@ class UserTable:
         if _matches(column, r"\.").any() or (may_be_thousands and not self.uses_semicolons):
             problem = "is ambiguous; use one decimal mark and no thousands separators"
             self.refuse(has_comma, name, problem)
+
+    def _check_points(self, name: str, column: pa.Array) -> None:
+        """Among whole numbers, a spreadsheet that uses semicolons means 1200 by 1.200."""
+        if self.uses_semicolons and _matches(column, r"^\d{2,3}$").any():
+            has_point = _matches(column, r"\.")
+            if (_matches(column, r"^[1-9]\.\d{3}$") == has_point).all():
+                self.refuse(has_point, name, "is ambiguous; write it with no thousands separator")
 
 
 def read_user_table(uri: str, required: Sequence[str]) -> UserTable:

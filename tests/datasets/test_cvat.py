@@ -8,6 +8,11 @@ from motionbeam.datasets.person_boxes import is_tubes_table
 from motionbeam.schemas.errors import UsageError
 from tests.datasets.cvat_samples import box, document, element, task, track
 
+FRONT = {"xtl": 1, "ytl": 6, "xbl": 1, "ybl": 24, "xtr": 11, "ytr": 6, "xbr": 11, "ybr": 24}
+CUBOID = {f"{name}1": at for name, at in FRONT.items()} | {
+    f"{name}2": at + (4 if name[0] == "x" else -4) for name, at in FRONT.items()
+}
+
 
 @pytest.fixture
 def read(write):
@@ -51,6 +56,7 @@ def test_frames_are_the_videos_own_despite_start_and_step(read):
         ),
         ("ellipse", {"cx": 30, "cy": 20, "rx": 10, "ry": 5, "rotation": 270}, (25, 10, 35, 30)),
         ("ellipse", {"cx": 30, "cy": 20, "rx": 9, "ry": 9, "rotation": 45}, (21, 11, 39, 29)),
+        ("cuboid", CUBOID, (1, 2, 15, 24)),
         ("polygon", {"points": "5,9;20,3.5;12,30"}, (5, 3.5, 20, 30)),
         ("mask", {"rle": "0, 12", "left": 5, "top": 6, "width": 3, "height": 4}, (5, 6, 8, 10)),
     ],

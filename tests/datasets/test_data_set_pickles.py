@@ -9,7 +9,7 @@ from motionbeam.datasets.annotations import read_tubes, video_named
 from motionbeam.datasets.listing import list_videos
 from motionbeam.datasets.protocols import load_dataset
 from motionbeam.datasets.splits import read_splits
-from motionbeam.datasets.stored_splits import stored_test_names
+from motionbeam.datasets.stored_splits import stored_test_videos
 from motionbeam.pipelines.detector_inputs import list_sides
 from motionbeam.schemas.errors import UsageError
 from motionbeam.schemas.records import Split, Video
@@ -79,9 +79,9 @@ def test_act_splits_name_folders_of_frames(write, tmp_path):
     assert load_dataset(frames, path, DatasetSettings()).splits == [first, second]
     assert load_dataset(frames, f"{path}#2", DatasetSettings()).splits == [second]
     assert [video.video_id for video in list_sides(frames, f"{path}#2", "test")[0]] == NAMES[::2]
-    assert stored_test_names(f"{path}#2") == NAMES[::2]
+    assert stored_test_videos(f"{path}#2", list_videos(frames)) == set(NAMES[::2])
     assert read_tubes(f"{path}#2") == read_tubes(path)
-    for call in (lambda: list_sides(frames, path, "train"), lambda: stored_test_names(path)):
+    for call in (lambda: list_sides(frames, path, "train"), lambda: stored_test_videos(path, [])):
         with pytest.raises(UsageError, match=r"2 splits.*GT.pkl#1"):
             call()
 

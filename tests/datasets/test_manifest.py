@@ -1,3 +1,6 @@
+import os
+import subprocess
+import sys
 import unicodedata
 
 import pyarrow as pa
@@ -137,3 +140,23 @@ def test_touching_ranges_in_seconds_share_no_frame(read):
 def test_missing_numbers_as_r_and_pandas_write_them_are_blank(read):
     [video] = read("path,first_frame,start_seconds,end_seconds\na.avi,NA,NaN,2")
     assert (video.first_frame, video.seconds) == (0, (0, 2))
+
+
+def test_roles_under_another_name_are_not_ignored(write):
+    write("a.mp4"), write("b.mp4")
+    videos = list_videos(write("m.csv", "path,Subset\na.mp4,Training\nb.mp4,Test"))
+    with pytest.raises(UsageError, match=r"column 'subset' says train and test; rename it to role"):
+        manifest_splits(videos)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere names are always UTF-8")
+def test_an_ascii_locale_is_named_as_the_cause(write):
+    write("été.mp4")
+    script = "import sys, motionbeam.datasets.manifest as m; m.read_manifest(sys.argv[1])"
+    done = subprocess.run(
+        [sys.executable, "-X", "utf8=0", "-c", script, write("m.csv", "path\nété.mp4")],
+        env=os.environ | {"LC_ALL": "C"},
+        capture_output=True,
+        text=True,
+    )
+    assert "set PYTHONUTF8=1" in done.stderr

@@ -93,6 +93,12 @@ def test_bad_numbers(read, cells, method, message):
         getattr(table, method)("n")
 
 
+def test_a_point_beside_semicolons_may_group_thousands(read):
+    assert read("path;n\na;1.200\nb;30.5\nc;40").numbers("n").tolist() == [1.2, 30.5, 40]
+    with pytest.raises(UsageError, match=r"line 2: n '1.200' is ambiguous"):
+        read("path;n\na;1.200\nb;950").numbers("n")
+
+
 def test_missing_numbers_are_nan(read):
     table = read("path,n\na,\nb,NA\nc,12.0\nd,+1e2")
     np.testing.assert_array_equal(table.whole_numbers("n"), [np.nan, np.nan, 12, 100])
