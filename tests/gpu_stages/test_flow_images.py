@@ -50,6 +50,13 @@ def test_a_frame_s_input_does_not_depend_on_its_range_or_delta(video, first, las
         np.testing.assert_array_equal(pixels, whole[number])
 
 
+def test_a_folder_of_frames_gives_the_same_inputs(video, tmp_path):
+    with VideoReader(video.uri) as reader:
+        for number, image in enumerate(reader.frames(), 1):
+            cv2.imwrite(str(tmp_path / f"{number:05}.png"), image)
+    np.testing.assert_equal(inputs(replace(video, uri=str(tmp_path)), 3), inputs(video, 3))
+
+
 def test_training_reads_what_detection_does_and_holds_six_frames(video):
     whole = inputs(video)
     with VideoReader(video.uri) as reader:

@@ -5,6 +5,8 @@ import signal
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 import pytest
 
@@ -16,11 +18,14 @@ from motionbeam.datasets.annotations import truth_of
 from motionbeam.gpu_stages.detection import detect_tubes, load_detector, load_network
 from motionbeam.gpu_stages.network import TraMNet
 from motionbeam.gpu_stages.optimisation import learning_rate
-from motionbeam.gpu_stages.training import train_detector
+from motionbeam.gpu_stages.training import read_clips, train_detector
 from motionbeam.schemas.errors import MotionbeamError, UsageError
-from motionbeam.schemas.records import Video
+from motionbeam.schemas.records import Video, VideoInfo
+from motionbeam.schemas.tables import ANNOTATIONS
+from motionbeam.tubes.events import VideoStep
+from motionbeam.tubes.microtubes import MicroTubes
 from motionbeam.tubes.model import read_model
-from motionbeam.tubes.validation import score_events
+from motionbeam.tubes.validation import choose_trimming, score_events
 
 
 @pytest.fixture
@@ -178,6 +183,33 @@ def test_unreadable_and_unannotated_videos_are_reported_and_left_out(train, figu
     assert [video_id for video_id, _ in summary.failures] == ["tall0.avi", "tall1.avi"]
     assert summary.unannotated == ["unknown.avi"]
     assert summary.model.trained_on == [video.video_id for video in figures.videos[2:]]
+
+
+def test_frames_after_a_loss_are_not_matched_with_boxes(trained, figures):
+    source = replace(trained.summary.sources[0], breaks=(12, 20))
+    [clip] = read_clips([source], figures.annotations)[1]
+    assert clip.last_frame == 11
+
+
+def test_validation_picks_the_better_way_of_trimming(trained, figures):
+    """A weak path, which runs on for long before the action."""
+    video = replace(figures.videos[0], last_frame=99)
+    box = np.float32([[[0, 0, 50, 50]] * 2])
+    steps = [
+        VideoStep(
+            video,
+            VideoInfo(160, 120, 25, 100),
+            MicroTubes(f, f + 1, box, np.float32([0.3 if f >= 80 else 0.07]), np.array([0])),
+        )
+        for f in range(99)
+    ]
+    row = {"video_id": video.video_id, "tube_id": 0, "label": "tall", "frame": 90}
+    row |= {"x1": 0, "y1": 0, "x2": 50, "y2": 50, "start_frame": 80, "end_frame": 99}
+    truth, model = pa.Table.from_pylist([row], ANNOTATIONS), trained.summary.model
+    chosen = choose_trimming(replace(model, trim_ratio=0.2), truth, steps)
+    assert (chosen.trim, chosen.trim_ratio) == (True, 0.3)
+    older = choose_trimming(replace(model, trim_ratio=None), truth, steps)
+    assert (older.trim, older.trim_ratio) == (False, None)
 
 
 def test_nothing_to_learn_from_is_explained(train, figures):

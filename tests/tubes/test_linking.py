@@ -7,6 +7,7 @@ import pytest
 from motionbeam.geometry import box_iou
 from motionbeam.schemas.tables import TUBES
 from motionbeam.schemas.tube_settings import LinkingSettings
+from motionbeam.steps.detection import Clock, Linker
 from motionbeam.tubes import linking
 from motionbeam.tubes.linking import link_tubes
 from motionbeam.tubes.microtubes import MicroTubes
@@ -167,6 +168,13 @@ def test_relative_trimming_cuts_weak_and_strong_paths_alike(peak):
     scores = peak * np.repeat([0.1, 1, 0.1], [40, 30, 40])
     assert spans(link(standing(scores), trim=True, trim_ratio=0.3)) == [(40, 70)]
     assert len(link(standing(scores), trim=True)) == (peak > 0.5)
+
+
+def test_tubes_take_the_frames_own_times_if_the_rate_varies():
+    times = np.arange(21) ** 2 / 100
+    linker = Linker(CLASSES, LinkingSettings(), trim=False)
+    [table] = linker.link(standing([0] * 5 + [1] * 14), "a.mp4", Clock(25, tuple(times)))
+    assert table.schema == TUBES and table["time_seconds"].to_pylist() == times[5:20].tolist()
 
 
 def test_a_short_dip_or_a_short_weak_action_is_kept_whole():
