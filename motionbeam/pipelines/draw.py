@@ -107,11 +107,10 @@ def draw(
 
 
 def _find_video(run: RunFolder, name: str, moved: Location | None, target: str) -> Footage:
-    videos = read_videos(run)
+    videos, errors = read_videos(run), run.read_table("errors", ERRORS)
     video_ids, uris = videos["video_id"].to_pylist(), videos["uri"].to_pylist()
     video_id = NameIndex(video_ids).find(name, str(run))
     if video_id is None:
-        errors = run.read_table("errors", ERRORS)
         if failed := errors.filter(pc.field("video_id") == name).to_pylist():
             raise UsageError(f"'{name}' failed, so it has no results: {failed[0]['reason']}")
         nearest = [one for one in video_ids if name in one] or difflib.get_close_matches(
@@ -122,6 +121,10 @@ def _find_video(run: RunFolder, name: str, moved: Location | None, target: str) 
     [row] = videos.slice(video_ids.index(video_id), 1).to_pylist()
     if moved is not None:
         row["uri"] = user_files.to_uri(os.fspath(moved))
+    # A video that failed is known only by its id, which is the end of its path.
+    failed_ids = set(errors["video_id"].to_pylist()).difference(video_ids)
+    if target.endswith(tuple(f"/{one}" for one in failed_ids)):
+        uris += [target] * files.exists(target)
     _protect([row["uri"], *uris], target)
     return Footage(run, row, may_differ=moved is not None)
 

@@ -27,12 +27,13 @@ _INSPECTIONS = "cache/inspections"
 
 def read_videos(run: RunFolder) -> pa.Table:
     """The `videos` table of a run whose job has finished."""
-    if not run.names("videos"):
+    videos = run.read_table("videos", VIDEOS)
+    if not (len(videos) or run.names("videos")):
         raise UsageError(
             f"{run} has no videos table, so its job is still running or stopped early; "
             "let it finish, or run it again"
         )
-    return run.read_table("videos", VIDEOS)
+    return videos
 
 
 def read_truth(run: RunFolder) -> pa.Table:

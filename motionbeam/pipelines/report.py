@@ -23,7 +23,7 @@ from motionbeam.report.recognition import Verdicts
 from motionbeam.report.results import Exhibit, JobName, Results, StageTime
 from motionbeam.report.timelines import Timelines, summarise_tubes, summarise_windows
 from motionbeam.schemas.locations import Location, redact
-from motionbeam.schemas.tables import ERRORS, PREDICTIONS
+from motionbeam.schemas.tables import ANNOTATIONS, ERRORS, PREDICTIONS
 from motionbeam.store import files, parquet
 from motionbeam.store.keys import digest, make_key
 from motionbeam.store.run_folder import TRUTH, RunFolder
@@ -80,11 +80,14 @@ class _Cache:
 
 
 def _write(run: RunFolder, truth: pa.Table | None) -> str:
-    videos, cache, scores = read_videos(run), _Cache(run), run.path("metrics.json")
-    metrics = files.read_json(scores) if files.exists(scores) else {}
-    predictions, tubes = run.read_table("predictions", PREDICTIONS), sorted(run.names("tubes"))
+    present = files.list_names(run.url)  # one request saves several for what is absent
+    videos, cache = read_videos(run), _Cache(run)
+    metrics = files.read_json(run.path("metrics.json")) if "metrics.json" in present else {}
+    predictions = run.read_table("predictions", PREDICTIONS) if "predictions" in present else ()
+    tubes = run.names("tubes") if "tubes" in present else set()
     job = _job_name(metrics, videos, len(predictions), len(tubes))
-    truth = read_truth(run) if truth is None else truth
+    if truth is None:
+        truth = read_truth(run) if job == "detect" else ANNOTATIONS.empty_table()
     verdicts = Verdicts(predictions, metrics.get("classes")) if len(predictions) else None
     table, names = ("timeline", run.names("timeline")) if job == "predict" else ("tubes", tubes)
     timelines = _timelines(run, table, sorted(names), truth, cache) if names else None

@@ -132,5 +132,7 @@ def _hue(moves: np.ndarray) -> np.ndarray:
 @functools.cache
 def _hue_colours() -> np.ndarray:
     """(NUM_HUES, 3) BGR: red to the right, green downwards, cyan to the left, violet upwards."""
-    hsv = np.array([[(180 * hue // NUM_HUES, 215, 255) for hue in range(NUM_HUES)]], np.uint8)
+    hues = np.linspace(0, 180, NUM_HUES, endpoint=False)
+    saturations = np.interp(hues, (95, 120, 160), (220, 140, 220))  # pure blue is too dark to see
+    hsv = np.dstack([hues, saturations, np.full(NUM_HUES, 255)]).astype(np.uint8)
     return cv2.cvtColor(hsv, cv2.COLOR_HSV2BGR)[0]

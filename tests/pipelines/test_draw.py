@@ -41,8 +41,8 @@ def tracked(tmp_path_factory):
     write_video(folder / "square.avi", scene(80, 0), fps=50)
     write_video(folder / "pan.avi", scene(40, 1), fps=50)
     write_frames(folder / "stills", scene(40, 0)[::2])
-    (folder / "bad.avi").write_bytes(b"no video")
-    rows = "square.avi,10,69\npan.avi,,\nstills,,\nbad.avi,,\n"
+    (folder / "bad.mp4").write_bytes(b"no video")
+    rows = "square.avi,10,69\npan.avi,,\nstills,,\nbad.mp4,,\n"
     (folder / "list.csv").write_text(f"path,first_frame,last_frame\n{rows}")
     settings = {"video": {"crop": [20, 40, 260, 220], "short_side": 120, "fps": 25}}
     runner = motionbeam.Runner(workers=1)
@@ -150,7 +150,7 @@ def test_a_prediction_shows_with_its_timeline(detected, tmp_path):
     [
         ("pam.avi", "a.mp4", {}, "did you mean 'pan.avi'"),
         ("square", "a.mp4", {}, f"did you mean '{CLIP}'"),
-        ("bad.avi", "a.mp4", {}, "failed, so it has no results: not a video"),
+        ("bad.mp4", "a.mp4", {}, "failed, so it has no results: not a video"),
         (CLIP, "a.avi", {}, "must end in .mp4, .gif or .png"),
         (CLIP, "a.mp4", {"first": 9}, "has frames 10 to 69"),
         (CLIP, "a.mp4", {"first": 20, "last": 19}, "has frames 10 to 69"),
@@ -169,7 +169,7 @@ def test_bad_usage_is_explained_and_writes_nothing(
 def test_no_video_is_overwritten(tracked, tmp_path):
     os.link(tracked.parent / "pan.avi", link := tmp_path / "link.mp4")
     shutil.copy(link, moved := tmp_path / "moved.mp4")
-    for out in (link, moved, tracked.parent / "stills" / "00001.png"):
+    for out in (link, moved, tracked.parent / "stills/00001.png", tracked.parent / "bad.mp4"):
         content = out.read_bytes()
         with pytest.raises(motionbeam.UsageError, match="would spoil one of the run's videos"):
             motionbeam.draw(tracked, CLIP, out, video=moved)

@@ -104,7 +104,7 @@ function canvas(width, height) {
 function confusionMatrix(host, cells, classes, pick) {
   const hasNone = cells.some(([, given]) => given === classes.length);
   const names = hasNone ? [...classes, "(no label)"] : classes;
-  const side = Math.min(46, 1000 / names.length), isNamed = side >= 7;
+  const side = Math.min(Math.max(46, 320 / names.length), 1000 / names.length), isNamed = side >= 7;
   const letters = Math.min(12, side - 1), font = `${letters}px system-ui, sans-serif`;
   const short = (name) => (name.length > 24 ? `${name.slice(0, 23)}…` : name);
   const [, ruler] = canvas(1, 1);
