@@ -10,7 +10,7 @@ from fsspec.utils import glob_translate
 from motionbeam.datasets import files
 from motionbeam.datasets.frame_folders import find_frame_folders, folder_stamp
 from motionbeam.datasets.manifest import read_manifest
-from motionbeam.datasets.names import composed, is_video_name
+from motionbeam.datasets.names import composed, is_video_name, require_utf8_names
 from motionbeam.datasets.user_tables import TABLE_EXTENSIONS
 from motionbeam.schemas.errors import UsageError
 from motionbeam.schemas.records import Video
@@ -43,6 +43,7 @@ def list_videos(source: str) -> list[Video]:
     for video in videos:
         # Python holds such bytes as lone surrogates, which no table can store.
         if re.search("[\ud800-\udfff]", video.uri):
+            require_utf8_names(video.uri)
             raise UsageError(f"the name {video.uri!a} is not UTF-8; rename the file")
     return sorted(videos, key=lambda video: video.video_id)
 

@@ -1,6 +1,7 @@
 """Join a listed video to what was found in its file."""
 
 import bisect
+from collections.abc import Sequence
 from dataclasses import replace
 
 from motionbeam.datasets.ranges import in_frames
@@ -30,6 +31,16 @@ def make_source(video: Video, digest: str, survey: Survey) -> Source:
         damage=damage.reason if damage and (last is None or damage.frame <= last) else None,
         is_folder=survey.is_folder,
     )
+
+
+def with_folder_fps(videos: Sequence[Video], fps: float | None) -> list[Video]:
+    """The videos as if their manifest stated this rate wherever it has none."""
+    return [
+        replace(video, columns={**video.columns, "fps": str(fps)})
+        if fps and not video.columns.get("fps")
+        else video
+        for video in videos
+    ]
 
 
 def _stated_fps(video: Video) -> float | None:

@@ -116,7 +116,7 @@ def survey_videos(
     for uri, survey in found.items():
         for video in by_uri[uri]:
             try:
-                sources[video.video_id] = _with_landmark(make_source(video, short[uri], survey))
+                sources[video.video_id] = _for_training(make_source(video, short[uri], survey))
             except VideoError as error:
                 failures.append((video.video_id, str(error)))
     resolved = [sources[v.video_id].video if v.video_id in sources else v for v in videos]
@@ -127,8 +127,13 @@ def survey_videos(
     return SurveyedVideos(key, dict(sorted(sources.items())), sorted(failures))
 
 
-def _with_landmark(source: Source) -> Source:
+def _for_training(source: Source) -> Source:
     video = source.video
+    if source.breaks and not source.is_folder:
+        # After lost frames, a file's frame numbers are not those of its annotations.
+        if source.breaks[0] <= video.first_frame:
+            raise VideoError(str(source.damage))
+        source = replace(source, num_frames=source.breaks[0])
     if not source.expected_frames:
         raise VideoError(f"the video ends before frame {video.first_frame}")
     return replace(source, video=replace(video, landmark=source.landmark_for(video.first_frame)))

@@ -23,6 +23,7 @@ from motionbeam.pipelines.beam_options import parse_options, require_reachable, 
 from motionbeam.pipelines.runner import Runner
 from motionbeam.schemas.errors import UsageError
 from motionbeam.schemas.locations import Location
+from motionbeam.schemas.records import Survey, VideoInfo
 from motionbeam.schemas.tables import TUBES
 from motionbeam.steps.summaries import add_summary
 from motionbeam.steps.vectors import EncodeTask
@@ -32,7 +33,7 @@ from motionbeam.store.keys import make_key
 from motionbeam.transforms.stage import Item, Stage
 
 # Every video is taken to be like this.
-_HEADER = {"width": 320, "height": 240, "fps": 25.0, "num_frames_from_header": 200}
+_SURVEY = Survey(VideoInfo(320, 240, 25.0, 200), 200)
 _SUMMARY = {"num_frames": 200, "num_processed": 200, "num_trajectories": 1}
 _OFFLINE = "--experiments=disable_logging_submission_environment", "--dry_run=True", "--no_auth"
 
@@ -119,7 +120,7 @@ def _describe(graph: beam_runner_api_pb2.Pipeline, stage: str) -> CheckedStage:
 
 def _inspect(item: Item) -> dict[str, Any]:
     key = make_key(item.argument)
-    return {"key": key, "stamp": "", "digest": key, **_HEADER}
+    return {"key": key, "stamp": "", "digest": key, "survey": _SURVEY.to_json()}
 
 
 def _commit(*urls: str) -> None:

@@ -18,6 +18,7 @@ from motionbeam.datasets.annotations import (
 )
 from motionbeam.datasets.names import NameIndex
 from motionbeam.datasets.splits import read_lines
+from motionbeam.datasets.stored_splits import is_pickle, stored_test_videos
 from motionbeam.metrics import tube_map
 from motionbeam.schemas.errors import UsageError
 from motionbeam.schemas.locations import Location, redact
@@ -48,7 +49,8 @@ def evaluate_tubes(
         if videos is not None:
             true = truth_of(read_annotations(truth, videos), videos)
         else:
-            true = align_video_ids(read_tubes(os.fspath(truth)), _ids(found))
+            named = [video_named(video_id) for video_id in _ids(found)]
+            true = align_video_ids(read_tubes(os.fspath(truth), named), _ids(found))
             if len(found):
                 _require_match(true, rows_of(true, _ids(found)), truth, _ids(found)[0])
         if splits is not None:
@@ -69,7 +71,8 @@ def score_annotated(
 
 def read_annotations(path: Location, videos: Sequence[Video]) -> pa.Table:
     """The rows of these videos, and of the files of their ranges, ready for `truth_of`."""
-    annotations = align_video_ids(read_tubes(os.fspath(path)), [video.video_id for video in videos])
+    tubes = read_tubes(os.fspath(path), videos)
+    annotations = align_video_ids(tubes, [video.video_id for video in videos])
     matched = rows_of(annotations, annotated_names(annotations, videos).values())
     _require_match(annotations, matched, path, videos[0].video_id)
     return matched
@@ -105,6 +108,8 @@ def _videos_of_run(tubes: Location) -> list[Video] | None:
 
 def _on_test_list(splits: Location, video_ids: Sequence[str]) -> set[str]:
     """A list may name other videos too, as UCF101's do beside the annotations of 24 classes."""
+    if is_pickle(os.fspath(splits)):
+        return stored_test_videos(os.fspath(splits), list(map(video_named, set(video_ids))))
     uri = user_files.to_uri(os.fspath(splits))
     if user_files.is_folder(uri):
         names = user_files.walk(uri, enter=lambda _: False)

@@ -2,15 +2,15 @@
 
 import functools
 from collections.abc import Sequence
-from dataclasses import fields, replace
+from dataclasses import replace
 from typing import Any
 
 import pyarrow as pa
 
-from motionbeam.datasets.sources import make_source
+from motionbeam.datasets.sources import make_source, with_folder_fps
 from motionbeam.pipelines.job import Job
 from motionbeam.schemas.errors import VideoError
-from motionbeam.schemas.records import Source, Survey, Video, VideoInfo
+from motionbeam.schemas.records import Source, Survey, Video
 from motionbeam.steps.inspection import inspect_files, version_key
 from motionbeam.store import files, parquet
 from motionbeam.store.keys import make_key
@@ -41,7 +41,7 @@ def inspect_videos(
     )
     stage = Stage(
         "inspect",
-        "Reading headers",
+        "Checking videos",
         Work(function, job.settings.job.stall_seconds),
         [Item(video.video_id, uri, _cost(video)) for uri, video in unknown.items()],
         shard_cost=200,
@@ -54,9 +54,9 @@ def inspect_videos(
             rows[item.argument] = known[outcome.value["key"]] = outcome.value
     _merge_cache(job.run, known)
 
-    surveys = {uri: _survey(row) for uri, row in rows.items()}
+    surveys = {uri: Survey.from_json(row["survey"]) for uri, row in rows.items()}
     sources, unreadable = [], {}
-    for video in videos:
+    for video in with_folder_fps(videos, job.settings.dataset.folder_fps):
         try:
             if video.uri in reasons:
                 raise VideoError(reasons[video.uri])
@@ -73,13 +73,6 @@ def inspect_videos(
 def _cost(video: Video) -> float:
     size = video.stamp.partition(":")[0]
     return max(1, int(size) / _SMALL_FILE_BYTES) if size.isdecimal() else 1
-
-
-def _survey(row: dict[str, Any]) -> Survey:
-    if "survey" in row:
-        return Survey.from_json(row["survey"])
-    info = VideoInfo(*(row[field.name] for field in fields(VideoInfo)))  # a dry run's
-    return Survey(info, info.num_frames_from_header)
 
 
 def _read_cache(run: RunFolder) -> dict[str, dict[str, Any]]:

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from motionbeam.datasets.annotations import truth_of
 from motionbeam.datasets.folds import group_videos
+from motionbeam.datasets.sources import with_folder_fps
 from motionbeam.datasets.splits import identical_across
 from motionbeam.pipelines.detector_inputs import DETECTOR_FOLDER, list_sides, require_tubes_extra
 from motionbeam.pipelines.evaluate import read_annotations
@@ -60,6 +61,7 @@ def train_detector(
         raise UsageError(f"unknown option {runner.beam_args[0]}; training takes no Beam options")
     require_tubes_extra()
     listed, tested = list_sides(videos, splits, "train")
+    listed = with_folder_fps(listed, settings.dataset.folder_fps)
     truth = read_annotations(annotations, [*listed, *tested])
     _require_every_class(truth, listed, tested)
     grouping = group_videos(listed, settings.folds.group_by)

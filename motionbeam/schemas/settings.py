@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from motionbeam.schemas.detector_settings import Device, Precision, TubeSettings
 from motionbeam.schemas.errors import UsageError
-from motionbeam.schemas.validation import Section, setting
+from motionbeam.schemas.validation import Section, opt_in, setting
 
 
 @dataclass(frozen=True)
@@ -158,6 +158,7 @@ class DatasetSettings(Section):
     protocol: Literal[
         "auto", "ucf101", "hmdb51", "ucf50", "youtube", "kth", "hollywood2", "olympic-sports"
     ] = "auto"
+    folder_fps: float | None = opt_in(None, 0.01, 1000)  # of folders of frames; null is 25
 
 
 @dataclass(frozen=True)

@@ -32,7 +32,7 @@ def inspect_files(uris: Sequence[str], cache: str, surveys: str) -> Iterator[tup
 
 
 def inspect_file(uri: str, surveys: str | None = None) -> dict[str, Any]:
-    """The key of this version of the file, its stamp, digest, Survey as JSON, and header.
+    """The key of this version of the file, its stamp, its digest, and its Survey as JSON.
 
     `surveys` is the folder that keeps those of long videos.
     """
@@ -51,8 +51,7 @@ def inspect_file(uri: str, surveys: str | None = None) -> dict[str, Any]:
         raise VideoError(_CHANGED)
     if kept and not is_known:
         files.write_bytes(kept, survey.encode())
-    row = {"key": version_key(uri, stamp), "stamp": stamp, "digest": digest, "survey": survey}
-    return row | vars(reader.info)
+    return {"key": version_key(uri, stamp), "stamp": stamp, "digest": digest, "survey": survey}
 
 
 def version_key(uri: str, stamp: str) -> str:

@@ -16,7 +16,7 @@ from motionbeam.schemas.settings import Settings
 from motionbeam.schemas.tables import TIMELINE, WINDOW_VECTORS, to_float_lists
 from motionbeam.steps.extraction import Clip
 from motionbeam.steps.svms import margins
-from motionbeam.steps.vectors import VectorFile, count_frames, encode_windows, write_vector
+from motionbeam.steps.vectors import VectorFile, encode_windows, write_vector
 from motionbeam.store import parquet
 from motionbeam.store.arrays import read_arrays
 
@@ -43,7 +43,7 @@ def predict_video(task: PredictTask, labeller: Labeller, settings: Settings) -> 
     clip, model = task.clip, _load_model(task.vector.codebooks[0])
     first, count, fps = (
         clip.source.video.first_frame,
-        count_frames(clip),
+        clip.source.expected_frames,
         clip.source.info.fps or ASSUMED_FPS,
     )
     # A window shorter than a track could pass for a still one.
@@ -72,7 +72,7 @@ def predict_video(task: PredictTask, labeller: Labeller, settings: Settings) -> 
         encoded = windows()
         while batch := list(islice(encoded, BATCH_WINDOWS)):
             vectors = np.array([one.vector for one in batch])
-            rows = _timeline_rows(clip.video_id, batch, margins(vectors, model), labeller, fps)
+            rows = _timeline_rows(clip, batch, margins(vectors, model), labeller, fps)
             timeline.write_table(rows)
             if kept:
                 kept.write_table(
@@ -85,19 +85,19 @@ def predict_video(task: PredictTask, labeller: Labeller, settings: Settings) -> 
 
 
 def _timeline_rows(
-    video_id: str, batch: Sequence["Encoded"], scores: np.ndarray, labeller: Labeller, fps: float
+    clip: Clip, batch: Sequence["Encoded"], scores: np.ndarray, labeller: Labeller, fps: float
 ) -> pa.Table:
-    rows = []
+    rows, times = [], clip.source.times
     for encoded, own in zip(batch, scores.tolist(), strict=True):
         (start, stop), count = encoded.window, encoded.num_trajectories
         judged = labeller.scores(own, is_still=not count)
         rows.append(
             {
-                "video_id": video_id,
+                "video_id": clip.video_id,
                 "start_frame": start,
                 "end_frame": stop - 1,
-                "start_seconds": start / fps,
-                "end_seconds": stop / fps,
+                "start_seconds": times[start] if times else start / fps,
+                "end_seconds": times[stop] if times else stop / fps,
                 "predicted": labeller.best(judged, is_still=not count),
                 "scores": judged,
                 "num_trajectories": count,

@@ -50,22 +50,11 @@ def encode_video(task: EncodeTask, settings: Settings) -> None:
     """Make all of a video's vectors in one pass over its trajectories."""
     clip, first = task.clip, task.clip.source.video.first_frame
     is_cut_in_time = any(grid[2] > 1 for grid in parse_grids(settings.encoding.pyramid))
-    whole = [(first, first + (count_frames(clip) if is_cut_in_time else _ENDLESS))]
+    whole = [(first, first + (clip.source.expected_frames if is_cut_in_time else _ENDLESS))]
     summary: Counter[str] = Counter()
     requests = [(vector.codebooks, whole) for vector in task.vectors]
     for request, encoded in list(encode_windows(clip, requests, settings, summary)):
         write_vector(task.vectors[request], clip, encoded.vector, summary)
-
-
-def count_frames(clip: Clip) -> int:
-    """Exactly, even for a clip that is yet to be extracted."""
-    if clip.num_frames or clip.source.num_frames:
-        return clip.num_frames or clip.source.expected_frames
-    from motionbeam.video.decoding import VideoReader  # here, to keep OpenCV out of the launcher
-
-    video = clip.source.video
-    with VideoReader(video.uri) as reader:
-        return sum(1 for _ in reader.frames(video.first_frame, video.last_frame))
 
 
 def encode_windows(

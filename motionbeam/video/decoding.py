@@ -12,7 +12,6 @@ from motionbeam.video.file_decoder import FileDecoder
 from motionbeam.video.folder_decoder import FolderDecoder
 from motionbeam.video.sizes import require_within_limit
 from motionbeam.video.storage import is_frame_folder
-from motionbeam.video.survey import survey_video
 
 
 class VideoReader:
@@ -22,7 +21,6 @@ class VideoReader:
     """
 
     def __init__(self, uri: str, landmark: Landmark | None = None) -> None:
-        self._uri = uri
         self._decoder = FolderDecoder(uri) if is_frame_folder(uri) else FileDecoder(uri)
         self._landmark, self.info = landmark, self._decoder.info
 
@@ -53,8 +51,3 @@ class VideoReader:
         """Seek to a landmark that lies ahead. After one that is not found, frames are decoded."""
         if landmark and landmark.frame > self._decoder.next_frame:
             self._decoder.skip_to(landmark)
-
-    def survey(self, spacing: int) -> tuple[int, list[Landmark]]:
-        """The number of frames, and landmarks among them."""
-        found = survey_video(self._uri, spacing)
-        return found.num_frames, list(found.landmarks)

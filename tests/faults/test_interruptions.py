@@ -30,7 +30,7 @@ def test_kills_and_ctrl_c_lose_nothing_and_repeat_nothing(clips, undisturbed, tm
         wait_for_file(process, run, "cache/codebooks/*.safetensors")
         output = kill(process, signal.SIGINT)
     assert process.returncode == 130 and "Traceback" not in output, output
-    assert "Reading headers" not in output
+    assert "Checking videos" not in output
     assert not list(run.rglob("*.partial")) and not (run / "metrics.json").exists()
     done = finished_work(run) | done
 

@@ -15,6 +15,7 @@ from motionbeam.store.run_folder import RunFolder
 from tests.faults import jobs
 from tests.services import seaweedfs
 from tests.services.web import proxy_to
+from tests.video.clips import moving, write_frames
 
 ROOT = f"s3://{seaweedfs.BUCKET}"
 
@@ -127,6 +128,19 @@ def test_listings_are_batched(s3):
         videos = list_videos(f"{ROOT}/{source}")
         assert [video.video_id for video in videos] == sorted(names)
         assert all(video.stamp for video in videos) and len(s3.proxy.requests) < 15
+
+
+def test_folders_of_frames_give_the_local_results(s3, tmp_path):
+    write_frames(tmp_path / "rgb/wave/a b", moving()[:20])
+    (tmp_path / "rgb/all.csv").write_text("path,label\nwave/a b,wave\n")
+    s3.store.put(str(tmp_path / "rgb"), f"{ROOT}/rgb", recursive=True)
+    runner = motionbeam.Runner(1)
+    motionbeam.extract(tmp_path / "rgb", tmp_path / "local", runner=runner)
+    motionbeam.extract(f"{ROOT}/rgb", tmp_path / "run", runner=runner)
+    jobs.assert_same_results(tmp_path / "run", jobs.results(tmp_path / "local"))
+    s3.proxy.requests.clear()
+    assert motionbeam.extract(f"{ROOT}/rgb/all.csv", tmp_path / "run", runner=runner).num_reused
+    assert not [path for _, path in s3.proxy.requests if path.endswith(".png")]
 
 
 def test_a_commit_is_one_upload_and_an_abandoned_one_is_none(s3):

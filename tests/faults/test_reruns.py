@@ -84,7 +84,7 @@ def test_a_video_replaced_after_its_inspection_leaves_nothing_under_the_old_key(
     videos, run = shutil.copytree(clips / "videos/jump", tmp_path / "videos"), tmp_path / "run"
 
     def meddle(progress):
-        if progress.title == "Reading headers" and progress.done == progress.total:
+        if progress.title == "Checking videos" and progress.done == progress.total:
             shutil.copy(clips / "videos/kick/kick_00.avi", videos / "jump_00.avi")
             (videos / "jump_01.avi").touch()  # which changes nothing that matters
 

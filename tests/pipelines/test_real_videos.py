@@ -16,6 +16,7 @@ from motionbeam.pipelines.intake import Intake
 from motionbeam.schemas.tables import to_matrix
 from tests.faults import jobs
 from tests.video.clips import (
+    LOSSLESS,
     cut_short,
     encode,
     moving,
@@ -25,7 +26,6 @@ from tests.video.clips import (
     write_frames,
 )
 
-LOSSLESS = {"codec": "libx264rgb", "pixels": "bgr24", "qp": "0", "preset": "ultrafast"}
 QUICK = {"trajectories": {"method": "dt", "max_scales": 1}}
 NAMES = [
     "-dash.MP4",
@@ -198,3 +198,21 @@ def test_a_video_that_fails_again_changes_nothing(tmp_path, monkeypatch):
         result = extract(tmp_path / "*.mp4", tmp_path / "run", video={"crop": [0, 0, 150, 100]})
         assert result.errors["stage"].to_pylist() == ["extract"]
     assert seen == [False, True]
+
+
+def test_a_timeline_has_the_players_times(video_set, tmp_path):
+    settings, runner = QUICK | jobs.SMALL, motionbeam.Runner(1)
+    motionbeam.recognize(
+        video_set / "videos",
+        tmp_path / "model",
+        splits=video_set / "splits",
+        settings=settings,
+        runner=runner,
+    )
+    times = np.cumsum([0] + [20] * 20 + [100] * 40)
+    clip = encode(tmp_path / "uneven.mkv", moving(60), times=times.tolist())
+    motionbeam.predict(clip, tmp_path / "run", model=tmp_path / "model", runner=runner)
+    rows = pq.read_table(tmp_path / "run/timeline")
+    assert len(rows) > 1
+    np.testing.assert_allclose(rows["start_seconds"], times[rows["start_frame"]] / 1000)
+    np.testing.assert_allclose(rows["end_seconds"], times[1:][rows["end_frame"]] / 1000)

@@ -20,6 +20,7 @@ from motionbeam.schemas.tables import TUBES
 from motionbeam.steps.inspection import inspect_file
 from motionbeam.steps.people import PeopleTask, find_people, model_key
 from motionbeam.steps.summaries import read_summary
+from motionbeam.video.survey import survey_video
 
 torch = pytest.importorskip("torch", reason="needs the `people` extra")
 transformers = pytest.importorskip("transformers", reason="needs the `people` extra")
@@ -81,8 +82,8 @@ def test_every_frame_of_a_range_has_boxes(tiny, clip, tmp_path, first, last, sto
     assert pc.unique(table["frame"]).to_pylist() == list(range(first, stop))
     assert read_summary(str(output))["num_frames"] == stop - first
     assert len(read_tubes(str(output))) == len(table)
-    info = inspect_file(clip)
-    assert ((corners(table) >= 0) & (corners(table) <= [info["width"], info["height"]] * 2)).all()
+    info = survey_video(clip).info
+    assert ((corners(table) >= 0) & (corners(table) <= [info.width, info.height] * 2)).all()
 
 
 def test_key_frames_keep_their_boxes_whatever_the_batch_and_interval(tiny, clip, tmp_path):

@@ -10,6 +10,8 @@ import numpy as np
 from motionbeam.datasets.synthetic import draw_clip
 from motionbeam.video.decoding import VideoReader
 
+LOSSLESS = {"codec": "libx264rgb", "pixels": "bgr24", "qp": "0", "preset": "ultrafast"}
+
 
 @functools.cache
 def moving(count=30):
