@@ -11,7 +11,7 @@ it safe to run past the ends of a row.
 import math
 import operator
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 import numpy as np
@@ -31,25 +31,6 @@ Vector = Any  # exists only in compiled code
 Floats = NDArray[np.float32]
 Bytes = NDArray[np.uint8]
 Ints = NDArray[np.int32]
-
-_Function = TypeVar("_Function", bound=Callable[..., Any])
-_OPTIONS: dict[str, Any] = {
-    "error_model": "numpy",
-    "fastmath": {"contract"},
-    "no_cfunc_wrapper": True,
-}
-
-
-def kernel(function: _Function) -> _Function:
-    """Compile a function that Python calls, and cache the machine code on disk."""
-    compile_ = numba.njit(cache=True, nogil=True, **_OPTIONS)
-    return cast(_Function, compile_(function))
-
-
-def inline(function: _Function) -> _Function:
-    """Compile a function that only kernels call."""
-    options: dict[str, Any] = {"forceinline": True, "no_cpython_wrapper": True, **_OPTIONS}
-    return cast(_Function, numba.njit(**options)(function))
 
 
 def planes(*shape: int, dtype: DTypeLike = np.float32) -> NDArray[Any]:

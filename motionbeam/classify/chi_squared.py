@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from motionbeam.simd import LANES, Floats, Vector, inline, kernel, lane_sum, load, splat
+from motionbeam.compiling import inline, kernel
+from motionbeam.simd import LANES, Floats, Vector, lane_sum, load, splat
 
 TILE = 8  # histograms of each side that are compared at a time, while they are in cache
 

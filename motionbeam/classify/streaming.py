@@ -9,7 +9,8 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
-from motionbeam.simd import Floats, kernel
+from motionbeam.compiling import kernel
+from motionbeam.simd import Floats
 
 BLOCK_VIDEOS = 256
 MAX_PASSES = 20

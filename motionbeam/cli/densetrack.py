@@ -5,13 +5,15 @@ import gc
 import importlib
 import signal
 import sys
+import warnings
 from collections.abc import Callable
 from typing import Annotated, Any
 
 from typer import Argument, Context, Exit, Option, Typer
 
 import motionbeam
-from motionbeam.schemas.errors import MotionbeamError, UsageError
+from motionbeam.cli.jobs import EXIT_SOME_VIDEOS_FAILED
+from motionbeam.schemas.errors import DamageWarning, MotionbeamError, UsageError
 from motionbeam.schemas.settings import TrajectorySettings as Defaults
 
 EXIT_CLOSED_PIPE = 141  # as a shell reports SIGPIPE
@@ -84,7 +86,10 @@ def _load_numba_without_blas() -> None:
 def _print(program: Callable[..., tuple[int, int]], arguments: dict[str, Any]) -> None:
     try:
         # Not sys.stdout, which would complain of a closed pipe again when Python exits.
-        with open(sys.stdout.fileno(), "wb", closefd=False) as out:
+        with (
+            open(sys.stdout.fileno(), "wb", closefd=False) as out,
+            warnings.catch_warnings(record=True, action="always", category=DamageWarning) as caught,
+        ):
             num_frames, num_trajectories = program(out=out, **arguments)
     except BrokenPipeError:
         raise Exit(EXIT_CLOSED_PIPE) from None
@@ -98,3 +103,7 @@ def _print(program: Callable[..., tuple[int, int]], arguments: dict[str, Any]) -
             else "nothing that can be tracked moves in these frames"
         )
         print(f"warning: no trajectories: {reason}", file=sys.stderr)
+    for warning in caught:
+        if warning.category is DamageWarning:
+            print(f"error: {warning.message}", file=sys.stderr)
+            raise Exit(EXIT_SOME_VIDEOS_FAILED)

@@ -67,6 +67,7 @@ def extract(
     out: opt.Out,
     splits: opt.Splits = None,
     method: opt.Method = None,
+    preset: opt.Preset = None,
     boxes: opt.Boxes = None,
     people: opt.People = None,
     workers: opt.Workers = None,
@@ -82,6 +83,7 @@ def extract(
         out,
         splits=splits,
         method=method and str(method),
+        preset=preset,
         boxes=boxes,
     )
 
@@ -94,6 +96,7 @@ def recognize(
     splits: opt.Splits = None,
     group_by: opt.GroupBy = None,
     method: opt.Method = None,
+    preset: opt.Preset = None,
     boxes: opt.Boxes = None,
     people: opt.People = None,
     detector: opt.Detector = None,
@@ -111,6 +114,7 @@ def recognize(
         out,
         splits=splits,
         method=method and str(method),
+        preset=preset,
         boxes=boxes,
         detector=detector,
         scores=scores or (),

@@ -33,6 +33,10 @@ Model = Annotated[str, Option(metavar="RUN", help="The run folder that holds the
 Method = Annotated[
     MethodName | None, Option(help="idt (the default) removes the camera's motion; dt does not.")
 ]
+Preset = Annotated[
+    str | None,
+    Option(metavar="fast", help="Track over twice as fast, but not exactly as the authors do."),
+]
 Boxes = Annotated[
     str | None,
     Option(metavar="PATH", help="Person boxes for iDT: .bb files, or annotated tubes."),

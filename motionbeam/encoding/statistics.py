@@ -6,12 +6,11 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from motionbeam.compiling import inline, kernel
 from motionbeam.simd import (
     LANES,
     Floats,
     Vector,
-    inline,
-    kernel,
     lane_max,
     lane_sum,
     load,

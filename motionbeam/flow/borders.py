@@ -1,6 +1,7 @@
 """Fill a row's margins, so that filters need no special case at the image's edges."""
 
-from motionbeam.simd import MARGIN, Floats, inline, splat8, store
+from motionbeam.compiling import inline
+from motionbeam.simd import MARGIN, Floats, splat8, store
 
 
 @inline

@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from motionbeam.compiling import kernel
 from motionbeam.flow.borders import replicate_edges
-from motionbeam.simd import LANES, Floats, kernel, load, splat, store
+from motionbeam.simd import LANES, Floats, load, splat, store
 
 RADIUS = 7
 _OFFSETS = np.arange(-RADIUS, RADIUS + 1)

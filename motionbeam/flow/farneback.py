@@ -18,8 +18,11 @@ Flow = list[Floats]  # per level, (height, 2, width) planes of u and v, in that 
 class Farneback:
     """Flow between frames of one size. Callers own the results' buffers, so they can reuse them."""
 
-    def __init__(self, levels: Sequence[Level], median_size: int = 5) -> None:
-        self.levels = levels
+    def __init__(
+        self, levels: Sequence[Level], median_size: int = 5, num_enlarged: int = 0
+    ) -> None:
+        """The first `num_enlarged` levels only enlarge the flow of the next coarser one."""
+        self.levels, self._first = levels, min(num_enlarged, len(levels) - 1)
         self._median = {3: median_3x3, 5: median_5x5}[median_size]
         self._smoothers = [Smoother(levels[0], level) for level in levels]
         self._unfiltered = self.new_flow()
@@ -44,12 +47,12 @@ class Farneback:
 
     def expand(self, grey: Bytes, expansion: Expansion) -> None:
         """Fill `expansion` for a full-size frame, given as (height, width) planes."""
-        for index, level in enumerate(self.levels):
+        for index, level in enumerate(self.levels[self._first :], self._first):
             expand(self._smoothers[index](grey), level.width, expansion[index], self._lines[index])
 
     def estimate(self, earlier: Expansion, later: Expansion, flow: Flow) -> None:
         """Fill `flow` with the median-filtered motion from the earlier frame to the later."""
-        for index in reversed(range(len(self.levels))):
+        for index in reversed(range(self._first, len(self.levels))):
             width, unfiltered = self.levels[index].width, self._unfiltered[index]
             if index == len(self.levels) - 1:
                 unfiltered.fill(0)
@@ -66,3 +69,5 @@ class Farneback:
                     self._rings[index],
                 )
             self._median(unfiltered, width, flow[index])
+        for index in reversed(range(self._first)):
+            enlarge_flow(flow[index + 1], flow[index], *self._enlargements[index])

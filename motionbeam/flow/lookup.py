@@ -1,38 +1,25 @@
 """Bilinear reads at displaced positions, without gather instructions.
 
-Neighbouring pixels move almost alike, so the lanes of a vector share a few whole-pixel
-displacements. Each group of lanes that share one is read with plain loads.
+Neighbouring pixels move almost alike. The lanes that move to within a pixel of one whole-pixel
+displacement are a group, which nine plain loads serve: one for each tap round that displacement.
+Most vectors are a single group, even where a still scene's flow flickers round zero.
 """
 
-from typing import Any
+import numpy as np
 
-from numpy.typing import NDArray
-
-from motionbeam.simd import Vector, inline, lane, load, lowest_bit, mask_bits
+from motionbeam.compiling import inline
+from motionbeam.simd import Vector, lane, lowest_bit, mask_bits, maximum, to_int, where
 
 
 @inline
-def next_group(pending: Vector, rows: Vector, starts: Vector) -> tuple[Vector, int, int]:
-    """The pending lanes that move like the first of them, and where to load them from.
-
-    `rows` holds each lane's row, and `starts` its column minus its lane number, as int32.
-    """
+def next_group(pending: Vector, u: Vector, v: Vector) -> tuple[Vector, int, int]:
+    """The pending lanes whose (u, v) is like the first one's, and that displacement, rounded."""
     first = lowest_bit(mask_bits(pending))
-    row, start = lane(rows, first), lane(starts, first)
-    return pending & (rows == row) & (starts == start), row, start
+    dx, dy = lane(to_int(np.rint(u)), first), lane(to_int(np.rint(v)), first)
+    return pending & (abs(u - dx) <= 1) & (abs(v - dy) <= 1), dx, dy
 
 
 @inline
-def bilinear(
-    image: NDArray[Any],
-    upper: tuple[int, ...],
-    lower: tuple[int, ...],
-    x: int,
-    fx: Vector,
-    fy: Vector,
-) -> Vector:
-    """Interpolate between rows image[upper] and image[lower], from column x + fx on."""
-    upper_left, lower_left = load(image, (*upper, x)), load(image, (*lower, x))
-    above = upper_left + fx * (load(image, (*upper, x + 1)) - upper_left)
-    below = lower_left + fx * (load(image, (*lower, x + 1)) - lower_left)
-    return above + fy * (below - above)
+def tap_weight(group: Vector, displacement: Vector, tap: int) -> Vector:
+    """1 - |displacement - tap| in the group's lanes, if that is positive; otherwise 0."""
+    return where(group, maximum(1 - abs(displacement - tap), 0), 0)

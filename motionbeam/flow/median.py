@@ -1,17 +1,7 @@
 """Median filters from sorting networks whose partial results neighbouring rows share."""
 
-from motionbeam.simd import (
-    LANES,
-    Floats,
-    Vector,
-    inline,
-    kernel,
-    load,
-    maximum,
-    merge,
-    minimum,
-    store,
-)
+from motionbeam.compiling import inline, kernel
+from motionbeam.simd import LANES, Floats, Vector, load, maximum, merge, minimum, store
 
 
 @kernel

@@ -5,14 +5,13 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from motionbeam.compiling import inline, kernel
 from motionbeam.simd import (
     LANES,
     Bytes,
     Floats,
     Ints,
     Vector,
-    inline,
-    kernel,
     lane,
     lane_numbers,
     load,

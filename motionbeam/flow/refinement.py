@@ -2,22 +2,20 @@
 
 import numpy as np
 
+from motionbeam.compiling import inline, kernel
 from motionbeam.flow.borders import replicate_edges
 from motionbeam.flow.expansion import AXX, AXY, AYY, BX, BY
-from motionbeam.flow.lookup import bilinear, next_group
+from motionbeam.flow.lookup import next_group, tap_weight
 from motionbeam.simd import (
     LANES,
     Floats,
     Vector,
-    inline,
-    kernel,
     lane_numbers,
     load,
     mask_bits,
     maximum,
     splat,
     store,
-    to_int,
     where,
 )
 
@@ -101,19 +99,22 @@ def _normal_equations(
         target_x, target_y = columns + u, v + y
         pending = (columns < width) & (target_x >= 0) & (target_x < width - 1)
         pending &= (target_y >= 0) & (target_y < len(flow) - 1)
-        left, top = np.floor(where(pending, target_x, 0)), np.floor(where(pending, target_y, 0))
-        fx, fy = target_x - left, target_y - top
-        rows, starts = to_int(top), to_int(left - lane_numbers())
 
-        bx2, by2, axx2, ayy2, axy2 = splat(0), splat(0), axx, ayy, axy  # if outside the frame
+        # Outside the frame, b' is 0 and the quadratic terms are the earlier frame's.
+        bx2, by2, axx2 = splat(0), splat(0), where(pending, 0, axx)
+        ayy2, axy2 = where(pending, 0, ayy), where(pending, 0, axy)
         while mask_bits(pending):
-            group, row, start = next_group(pending, rows, starts)
-            upper, lower = row, row + 1
-            bx2 = where(group, bilinear(later, (upper, BX), (lower, BX), start, fx, fy), bx2)
-            by2 = where(group, bilinear(later, (upper, BY), (lower, BY), start, fx, fy), by2)
-            axx2 = where(group, bilinear(later, (upper, AXX), (lower, AXX), start, fx, fy), axx2)
-            ayy2 = where(group, bilinear(later, (upper, AYY), (lower, AYY), start, fx, fy), ayy2)
-            axy2 = where(group, bilinear(later, (upper, AXY), (lower, AXY), start, fx, fy), axy2)
+            group, dx, dy = next_group(pending, u, v)
+            for down in range(-1, 2):
+                row = min(max(y + dy + down, 0), len(flow) - 1)
+                for across in range(-1, 2):
+                    weight = tap_weight(group, v - dy, down) * tap_weight(group, u - dx, across)
+                    column = x + dx + across
+                    bx2 += weight * load(later, (row, BX, column))
+                    by2 += weight * load(later, (row, BY, column))
+                    axx2 += weight * load(later, (row, AXX, column))
+                    ayy2 += weight * load(later, (row, AYY, column))
+                    axy2 += weight * load(later, (row, AXY, column))
             pending ^= group
 
         half = load(column_weights, x) * row_weight * 0.5

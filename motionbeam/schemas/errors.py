@@ -16,3 +16,10 @@ class UsageError(MotionbeamError, ValueError):
 
 class VideoError(MotionbeamError):
     """One video cannot be processed. Jobs record it in `errors` and go on (status 3)."""
+
+
+class DamageWarning(UserWarning):
+    """A call on one video gave the result of only the part that can be read."""
+
+    def __init__(self, video: object, reason: str) -> None:
+        super().__init__(redact(f"{video}: {reason}"))

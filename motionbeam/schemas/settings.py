@@ -54,6 +54,9 @@ class TrajectorySettings(Section):
     max_deviation: float | None = setting(50.0, 0)
     max_step: float = setting(20.0, 0)  # a longer step may take up at most 70% of its track
     camera_threshold: float = setting(1.0, 0)
+    # These give up agreement with the authors' programs for speed.
+    interpolated_scales: int = opt_in(0, 0, 15)  # the finest levels, whose flow is a coarser one's
+    warped_flow: Literal["recomputed", "derived"] = opt_in("recomputed")
 
     def check(self) -> None:
         for smaller, larger in (
@@ -193,10 +196,24 @@ class Settings(TubeSettings):
     job: JobSettings = field(default_factory=JobSettings)
 
 
+PRESETS: dict[str, dict[str, Any]] = {
+    "fast": {
+        "trajectories": {"interpolated_scales": 2, "warped_flow": "derived", "sampling_stride": 7}
+    }
+}
+
+
 def resolve_settings(
-    settings: Settings | Mapping[str, Any] | None, method: str | None = None
+    settings: Settings | Mapping[str, Any] | None,
+    method: str | None = None,
+    preset: str | None = None,
 ) -> Settings:
-    """Settings as the Python API takes them: whole, or as nested changes to the defaults."""
-    if not isinstance(settings, Settings):
-        settings = Settings().updated(settings or {})
+    """Settings as the Python API takes them: whole, or as nested changes to a preset's."""
+    if preset is not None and preset not in PRESETS:
+        raise UsageError(f"there is no preset '{preset}'; choose from {', '.join(PRESETS)}")
+    base = PRESETS[preset] if preset else {}
+    if isinstance(settings, Settings):
+        settings = settings.updated(base)
+    else:
+        settings = Settings().updated(base).updated(settings or {})
     return settings.updated({"trajectories": {"method": method}}) if method else settings

@@ -1,7 +1,5 @@
 """Extract a video's trajectories a segment at a time, and read them back."""
 
-import bisect
-import itertools
 import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -67,6 +65,17 @@ def warm_up_start(source: Source, start: int, settings: Settings) -> int:
     )
 
 
+def load_kernels(settings: Settings) -> None:
+    """Extract from a few tiny frames, so that a worker is ready by the time it gets a video."""
+    from motionbeam.trajectories.streams import extract_trajectories
+
+    noise = np.random.default_rng(0).integers(256, size=(64, 64, 3), dtype=np.uint8)
+    frames = [np.roll(noise, shift, 1) for shift in range(4)]
+    short = {"track_length": 3, "temporal_cells": 1, "min_deviation": 0, "camera_threshold": 0}
+    small = {"trajectories": short | {"patch_size": 32}, "video": {"crop": None}}
+    extract_trajectories(frames, settings=settings.updated(small)).to_table("")
+
+
 def extract_segment(segment: Segment, settings: Settings) -> None:
     summary: Counter[str] = Counter()
     with parquet.writing(segment.output, TRAJECTORIES) as writer:
@@ -120,9 +129,7 @@ def _segment_rows(
                 if is_processed:
                     yield number, frame
 
-        runs = itertools.groupby(frames(), lambda frame: bisect.bisect(segment.breaks, frame[0]))
-        streams = (stream_trajectories(run, view, settings, boxes_at) for _, run in runs)
-        for batch in itertools.chain.from_iterable(streams):
+        for batch in stream_trajectories(frames(), view, settings, boxes_at, segment.breaks):
             if len(owned := batch[np.searchsorted(batch.end_frame, segment.start) :]):
                 summary["num_trajectories"] += len(owned)
                 yield owned.to_table(part.video_id, settings.storage.significant_bits)

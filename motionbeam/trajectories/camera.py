@@ -1,23 +1,14 @@
-"""iDT's camera compensation: fit a homography between two frames, and undo it."""
+"""The camera's step between two frames, as a homography."""
 
 import numpy as np
 from numpy.typing import NDArray
 
-from motionbeam.flow.lookup import bilinear, next_group
 from motionbeam.flow.pyramid import Level
 from motionbeam.simd import (
-    LANES,
     Bytes,
     Floats,
     Ints,
-    kernel,
-    lane_numbers,
-    load,
-    mask_bits,
     planes,
-    store,
-    to_int,
-    where,
 )
 from motionbeam.trajectories.corners import find_corners, match_features
 from motionbeam.trajectories.homography import fit_homography
@@ -26,7 +17,6 @@ MIN_MATCHES, MIN_INLIERS = 51, 26  # with fewer, the camera is taken to be still
 TOLERANCE, FEATURE_TOLERANCE = 1.0, 0.5  # pixels; features alone are the more precise
 FEATURE_ADVANTAGE = 2  # features are fitted alone if so many times the share of them then agree
 SUBJECT_WIDTH, SUBJECT_AREA = 2 / 3, 1 / 4  # the most of the frame that a lone subject takes up
-RIM = 5  # pixels of the later frame's border that the warp does not use
 
 
 class Camera:
@@ -55,8 +45,8 @@ class Camera:
         x, y = self._earlier_corners.T
         if self._sees_only_a_subject(x, y):
             return np.eye(3)
-        flow_matches = np.stack([x, y, x + flow[y, 0, x], y + flow[y, 1, x]], 1, dtype=np.float32)
         features = match_features(earlier, self._earlier_corners, later, self._corners, self._width)
+        flow_matches = np.stack([x, y, x + flow[y, 0, x], y + flow[y, 1, x]], 1, dtype=np.float32)
         matches = np.vstack([flow_matches[self._background[y, x] > 0], features])
         homography, share = self._fit(matches, TOLERANCE)
         # When the camera outruns the flow, its wrong matches swamp the features' right ones.
@@ -83,31 +73,3 @@ class Camera:
             if num_inliers >= MIN_INLIERS:
                 return homography, num_inliers / len(matches)
         return np.eye(3), 0
-
-
-@kernel
-def warp(earlier: Bytes, later: Bytes, homography: Floats, width: int, warped: Bytes) -> None:
-    """warped[p] = later[H p], or earlier[p] where H p is not inside the RIM.
-
-    Positions are rounded to 1/32 pixel, as OpenCV 2.4 did for the authors.
-    """
-    h, height = homography, len(later)
-    for y in range(height):
-        for x in range(0, width, LANES):
-            columns = lane_numbers() + x
-            inverse = 1 / (h[2, 0] * columns + (h[2, 1] * y + h[2, 2]))
-            target_x = (h[0, 0] * columns + (h[0, 1] * y + h[0, 2])) * inverse
-            target_y = (h[1, 0] * columns + (h[1, 1] * y + h[1, 2])) * inverse
-            pending = (columns < width) & (target_x > RIM) & (target_x < width - 1 - RIM)
-            pending &= (target_y > RIM) & (target_y < height - 1 - RIM)
-            target_x = np.rint(where(pending, target_x, 0) * 32) / 32
-            target_y = np.rint(where(pending, target_y, 0) * 32) / 32
-            left, top = np.floor(target_x), np.floor(target_y)
-            rows, starts = to_int(top), to_int(left - lane_numbers())
-            pixels = load(earlier, (y, x))
-            while mask_bits(pending):
-                group, row, start = next_group(pending, rows, starts)
-                value = bilinear(later, (row,), (row + 1,), start, target_x - left, target_y - top)
-                pixels = where(group, np.floor(value + 0.5), pixels)
-                pending ^= group
-            store(warped, (y, x), pixels)

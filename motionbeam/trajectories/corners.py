@@ -3,13 +3,12 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from motionbeam.compiling import inline, kernel
 from motionbeam.simd import (
     LANES,
     Bytes,
     Floats,
     Ints,
-    inline,
-    kernel,
     lane_max,
     lane_numbers,
     lane_sum,

@@ -1,21 +1,25 @@
 """The text that the authors' DenseTrack and DenseTrackStab programs print, for one video."""
 
 import os
+import warnings
 from collections.abc import Iterator, Sequence
 from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
-from motionbeam.schemas.errors import UsageError, VideoError
+from motionbeam.schemas.errors import DamageWarning, UsageError, VideoError
 from motionbeam.schemas.locations import Location
-from motionbeam.schemas.settings import TrajectorySettings
+from motionbeam.schemas.records import Survey
+from motionbeam.schemas.settings import Settings, TrajectorySettings, VideoSettings
 from motionbeam.simd import Floats
-from motionbeam.trajectories.extractor import NO_BOXES, Extractor
+from motionbeam.trajectories.extractor import NO_BOXES
 from motionbeam.trajectories.result import Trajectories
+from motionbeam.trajectories.streams import stream_trajectories
 from motionbeam.trajectories.text import format_rows
 from motionbeam.video.decoding import VideoReader
+from motionbeam.video.preparation import View
+from motionbeam.video.survey import survey_video
 
-BATCH_FRAMES = 10  # between writes
 CHUNK_LINES = 128  # formatted at a time, so that the text stays in cache
 MAX_POSITION = 0.999  # of the three columns that place a track in the video
 
@@ -63,14 +67,19 @@ def _write(
     box_file: Location | None,
     changes: dict[str, Any],
 ) -> Written:
-    settings = TrajectorySettings().updated(changes)
+    settings = Settings(
+        video=VideoSettings(short_side=None), trajectories=TrajectorySettings().updated(changes)
+    )
     boxes: list[Floats] = []
     if box_file is not None:
         from motionbeam.datasets.person_boxes import read_bb  # here, since it loads pyarrow
 
         boxes = read_bb(os.fspath(box_file))
     try:
-        width, height, num_frames = _survey(os.fspath(video), first, last, settings.patch_size)
+        survey = _survey(os.fspath(video), first, last, settings.trajectories.patch_size)
+        width, height = survey.info.width, survey.info.height
+        numbers = range(survey.num_frames)[first : None if last is None else last + 1]
+        num_frames = len(numbers)
         if boxes and len(boxes) < first + num_frames:
             raise UsageError(
                 f"{box_file} covers {len(boxes)} frames, but {first + num_frames} are needed; "
@@ -79,7 +88,7 @@ def _write(
         # As in the programs, a stated last frame sets the duration even if the video ends sooner.
         duration = num_frames if last is None else last - first + 1
         num_lines = 0
-        for batch in _extract(os.fspath(video), range(first, first + num_frames), boxes, settings):
+        for batch in _extract(os.fspath(video), numbers, boxes, survey.breaks, settings):
             for start in range(0, len(batch), CHUNK_LINES):
                 out.write(
                     _lines(batch[start : start + CHUNK_LINES], width, height, first, duration)
@@ -88,40 +97,39 @@ def _write(
             num_lines += len(batch)
     except VideoError as error:
         raise VideoError(f"{video}: {error}") from error
+    if survey.damage and (last is None or survey.damage.frame <= last):
+        warnings.warn(DamageWarning(video, survey.damage.reason), stacklevel=3)
     return Written(num_frames, num_lines)
 
 
-def _survey(video: str, first: int, last: int | None, patch_size: int) -> tuple[int, int, int]:
-    """The width, height and number of the chosen frames, by decoding: headers often miscount."""
+def _survey(video: str, first: int, last: int | None, patch_size: int) -> Survey:
     if first < 0:
         raise UsageError(f"the first frame is {first}, but frames count from 0")
     if last is not None and last < first:
         raise UsageError(f"the last frame is {last}, but cannot come before the first, {first}")
-    with VideoReader(video) as reader:
-        width, height = reader.info.width, reader.info.height
-        if min(width, height) < patch_size:
-            raise UsageError(
-                f"{video} is {width}×{height}, smaller than a patch of {patch_size} pixels; "
-                "lower the patch size (-N) or enlarge the video"
-            )
-        num_frames = sum(1 for _ in reader.frames(first, last))
-    if not num_frames:
+    survey = survey_video(video, last=last)
+    if min(survey.info.width, survey.info.height) < patch_size:
+        raise UsageError(
+            f"{video} is {survey.info.width}×{survey.info.height}, smaller than a patch of "
+            f"{patch_size} pixels; lower the patch size (-N) or enlarge the video"
+        )
+    if survey.num_frames <= first:
         raise UsageError(f"{video} ends before frame {first}; choose an earlier first frame (-S)")
-    return width, height, num_frames
+    return survey
 
 
 def _extract(
-    video: str, numbers: range, boxes: Sequence[Floats], settings: TrajectorySettings
+    video: str, numbers: range, boxes: Sequence[Floats], breaks: Sequence[int], settings: Settings
 ) -> Iterator[Trajectories]:
     with VideoReader(video) as reader:
-        extractor = Extractor(reader.info.width, reader.info.height, settings)
-        for number, frame in enumerate(reader.frames(numbers[0], numbers[-1]), numbers[0]):
-            if frame.shape[:2] != (reader.info.height, reader.info.width):
-                raise VideoError(f"the frame size changes at frame {number}; re-encode the video")
-            extractor.push(frame, number, boxes[number] if boxes else NO_BOXES)
-            if number % BATCH_FRAMES == 0:
-                yield extractor.pop()
-    yield extractor.finish()
+        yield from stream_trajectories(
+            enumerate(reader.frames(numbers[0], numbers[-1]), numbers[0]),
+            View(reader.info.width, reader.info.height, settings.video),
+            settings,
+            lambda number: boxes[number] if boxes else NO_BOXES,
+            breaks,
+            CHUNK_LINES,
+        )
 
 
 def _lines(tracks: Trajectories, width: int, height: int, first: int, duration: int) -> memoryview:

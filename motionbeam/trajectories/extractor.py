@@ -12,7 +12,8 @@ from motionbeam.flow.pyramid import pyramid_levels
 from motionbeam.schemas.settings import TrajectorySettings
 from motionbeam.simd import Bytes, Floats, planes
 from motionbeam.trajectories.backlog import Backlog
-from motionbeam.trajectories.camera import Camera, warp
+from motionbeam.trajectories.camera import Camera
+from motionbeam.trajectories.compensation import derive_motion, warp
 from motionbeam.trajectories.grey import GreyPyramids
 from motionbeam.trajectories.histograms import Describer
 from motionbeam.trajectories.result import Trajectories
@@ -36,7 +37,7 @@ class Extractor:
             width, height, settings.max_scales, settings.patch_size, settings.scale_step
         )
         self._pyramids = GreyPyramids(levels)
-        self._farneback = Farneback(levels, settings.median_size)
+        self._farneback = Farneback(levels, settings.median_size, settings.interpolated_scales)
         self._trackers = [Tracker(level, settings) for level in levels]
         self._describers = [Describer(level, settings) for level in levels]
         self._backlog = Backlog(levels, settings)
@@ -103,9 +104,12 @@ class Extractor:
     def _remove_camera_motion(self, camera: Camera, now: int, motion: Flow) -> None:
         earlier, later = (self._greys[frame % len(self._greys)][0] for frame in (now - 1, now))
         self.homography = camera.estimate(earlier, later, self._flow[0])
-        warp(earlier, later, self.homography.astype(np.float32), self._width, self._warped)
-        self._farneback.expand(self._warped, self._warped_expansion)
-        self._farneback.estimate(self._earlier, self._warped_expansion, motion)
+        if self._settings.warped_flow == "derived":
+            derive_motion(self._levels, self._flow, self.homography, motion)
+        else:
+            warp(earlier, later, self.homography.astype(np.float32), self._width, self._warped)
+            self._farneback.expand(self._warped, self._warped_expansion)
+            self._farneback.estimate(self._earlier, self._warped_expansion, motion)
 
     def _describe_next_step(self) -> None:
         step = self._described

@@ -5,8 +5,9 @@ from itertools import pairwise
 
 import numpy as np
 
+from motionbeam.compiling import kernel
 from motionbeam.flow.pyramid import Level, bilinear_taps
-from motionbeam.simd import Bytes, Ints, kernel, planes
+from motionbeam.simd import Bytes, Ints, planes
 
 Pyramid = list[Bytes]  # per level, (height, width) planes
 

@@ -6,6 +6,7 @@ that some patch covers, and each patch reads its corners as that row passes.
 
 import numpy as np
 
+from motionbeam.compiling import inline, kernel
 from motionbeam.flow.pyramid import Level
 from motionbeam.schemas.settings import TrajectorySettings
 from motionbeam.simd import (
@@ -14,8 +15,6 @@ from motionbeam.simd import (
     Floats,
     Ints,
     Vector,
-    inline,
-    kernel,
     lane_numbers,
     lane_sum,
     load,

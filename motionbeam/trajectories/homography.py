@@ -3,7 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from motionbeam.simd import LANES, Floats, inline, kernel, lane_sum, load, splat, where
+from motionbeam.compiling import inline, kernel
+from motionbeam.simd import LANES, Floats, lane_sum, load, splat, where
 
 CONFIDENCE, MAX_ROUNDS = 0.995, 2000
 # Which matches each round takes, as fractions of their number. Fixed, so that runs repeat.

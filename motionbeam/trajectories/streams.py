@@ -1,20 +1,23 @@
 """Trajectories of a video or a frame array, in the source's pixels and frame numbers."""
 
+import bisect
 import dataclasses
 import itertools
 import os
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from motionbeam.schemas.errors import UsageError, VideoError
+from motionbeam.schemas.errors import DamageWarning, UsageError, VideoError
 from motionbeam.schemas.settings import Settings, resolve_settings
 from motionbeam.simd import Bytes, Floats
 from motionbeam.trajectories.extractor import NO_BOXES, Extractor
 from motionbeam.trajectories.result import Trajectories
 from motionbeam.video.decoding import VideoReader
 from motionbeam.video.preparation import View
+from motionbeam.video.survey import survey_video
 
 BATCH_TRACKS = 4096
 
@@ -23,6 +26,7 @@ def extract_trajectories(
     video: str | os.PathLike[str] | np.ndarray | Sequence[np.ndarray],
     method: str | None = None,
     *,
+    preset: str | None = None,
     boxes: Sequence[Floats] = (),
     settings: Settings | Mapping[str, Any] | None = None,
 ) -> Trajectories:
@@ -30,8 +34,9 @@ def extract_trajectories(
 
     `video` is a path or URL, or uint8 frames: (n, height, width) grey or (n, height, width, 3)
     BGR. `boxes` holds, for each frame, iDT's (k, 4) person boxes: left, top, right, bottom.
+    A damaged video gives the tracks of what can be read, and a warning that says how much that is.
     """
-    settings = resolve_settings(settings, method)
+    settings = resolve_settings(settings, method, preset)
 
     def boxes_at(number: int) -> Floats:
         if 0 < len(boxes) <= number:
@@ -53,11 +58,14 @@ def extract_trajectories(
         view = View(video.shape[2], video.shape[1], settings.video)
         batches = list(stream_trajectories(enumerate(video), view, settings, boxes_at))
     else:
+        survey = survey_video(os.fspath(video))
+        if survey.damage:
+            warnings.warn(DamageWarning(video, survey.damage.reason), stacklevel=2)
         with VideoReader(os.fspath(video)) as reader:
             view = View(reader.info.width, reader.info.height, settings.video)
             stride = settings.video.stride(reader.info.fps)
             frames = itertools.islice(enumerate(reader.frames()), 0, None, stride)
-            batches = list(stream_trajectories(frames, view, settings, boxes_at))
+            batches = list(stream_trajectories(frames, view, settings, boxes_at, survey.breaks))
     return Trajectories.concatenate(batches)
 
 
@@ -66,22 +74,31 @@ def stream_trajectories(
     view: View,
     settings: Settings,
     boxes_at: Callable[[int], Floats],
+    breaks: Sequence[int] = (),
+    batch_tracks: int = BATCH_TRACKS,
 ) -> Iterator[Trajectories]:
     """Yield one or more batches, perhaps empty, from (frame number, source frame) pairs.
 
-    `boxes_at` gives a frame number's (n, 4) person boxes, in source pixels.
+    `boxes_at` gives a frame number's (n, 4) person boxes, in source pixels. Tracking starts afresh
+    at the frames in `breaks`, which do not follow on from those before.
     """
     side = settings.trajectories.patch_size
     fits = min(view.width, view.height) >= side
-    extractor = Extractor(max(view.width, side), max(view.height, side), settings.trajectories)
+
+    def start() -> Extractor:
+        return Extractor(max(view.width, side), max(view.height, side), settings.trajectories)
 
     def in_source(batch: Trajectories) -> Trajectories:
         return dataclasses.replace(batch, points=view.to_source(batch.points))
 
+    extractor, breaks_passed = start(), 0
     for number, frame in frames:
+        if breaks_passed != (breaks_passed := bisect.bisect(breaks, number)):
+            yield in_source(extractor.finish())
+            extractor = start()
         if fits:
             corners = view.from_source(np.asarray(boxes_at(number), np.float32).reshape(-1, 2, 2))
             extractor.push(view.prepare(frame), number, corners.reshape(-1, 4))
-        if extractor.ready >= BATCH_TRACKS:
+        if extractor.ready >= batch_tracks:
             yield in_source(extractor.pop())
     yield in_source(extractor.finish())

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from motionbeam.simd import Bytes, Floats, Ints, inline, kernel
+from motionbeam.compiling import inline, kernel
+from motionbeam.simd import Bytes, Floats, Ints
 
 MAX_MAGNITUDE = 1e11  # with seven decimals, this still fits in 64 bits
 

@@ -2,13 +2,12 @@
 
 import numpy as np
 
+from motionbeam.compiling import inline, kernel
 from motionbeam.simd import (
     LANES,
     Bytes,
     Floats,
     Vector,
-    inline,
-    kernel,
     lane_max,
     lane_numbers,
     load,

@@ -2,9 +2,10 @@
 
 import numpy as np
 
+from motionbeam.compiling import inline, kernel
 from motionbeam.flow.pyramid import Level
 from motionbeam.schemas.settings import TrajectorySettings
-from motionbeam.simd import Floats, Ints, inline, kernel
+from motionbeam.simd import Floats, Ints
 
 # A path is (track_length + 1, 4): each point, and the motion read there, in a level's pixels.
 X, Y, DX, DY = range(4)

@@ -29,9 +29,9 @@ _SUSPECT = re.compile(rb"Packet corrupt")  # also said where two transport strea
 _MATROSKA = b"\x1a\x45\xdf\xa3"
 
 
-def survey_video(uri: str, spacing: int = LANDMARK_SPACING) -> Survey:
-    """Raises VideoError only if nothing can be read."""
-    return _survey_folder(uri) if is_frame_folder(uri) else _survey_file(uri, spacing)
+def survey_video(uri: str, spacing: int = LANDMARK_SPACING, last: int | None = None) -> Survey:
+    """Raises VideoError only if nothing can be read. A file is read no further than `last`."""
+    return _survey_folder(uri) if is_frame_folder(uri) else _survey_file(uri, spacing, last)
 
 
 def _survey_folder(uri: str) -> Survey:
@@ -46,13 +46,13 @@ def _survey_folder(uri: str) -> Survey:
     return Survey(decoder.info, count, (), (), tuple(breaks), tuple(lost), damage, is_folder=True)
 
 
-def _survey_file(uri: str, spacing: int) -> Survey:
+def _survey_file(uri: str, spacing: int, last: int | None) -> Survey:
     times: list[float] = []
     landmarks, breaks, latest = [], [], -math.inf
     heard = _Complaints(times)
     with ffmpeg_log.listening(heard.add), contextlib.closing(FileDecoder(uri)) as decoder:
         heard.is_open = True
-        while decoder.advance():
+        while (has_room := last is None or len(times) <= last) and decoder.advance():
             number, now = len(times), decoder.milliseconds
             if number and number % spacing == 0 and now > latest:  # or its time is not its own
                 landmarks.append(Landmark(number, now, decoder.checksum()))
@@ -64,8 +64,8 @@ def _survey_file(uri: str, spacing: int) -> Survey:
     seconds = _starts(np.array(times) / 1000, info.fps)
     # Dropped frames and a variable rate lower the count, but the video still ends on time.
     reached = max(count, seconds[-1] * info.fps)
-    is_short = reached + 1 < info.num_frames_from_header
-    is_cut = heard.is_cut or _has_lost_its_end(decoder, reached)
+    is_short = has_room and reached + 1 < info.num_frames_from_header
+    is_cut = has_room and (heard.is_cut or _has_lost_its_end(decoder, reached))
     is_damaged = heard.is_damaged or (heard.is_suspect and (heard.has_errors or is_short))
     damage = None
     if is_cut or is_damaged or breaks:

@@ -194,3 +194,13 @@ def test_starts_without_the_heavy_libraries(clip):
     assert "numba" in imported
     assert not imported & {"apache_beam", "pyarrow", "duckdb", "sklearn", "torch", "rich"}
     assert "scipy.linalg._" not in report
+
+
+def test_a_cut_file_gives_its_lines_and_says_how_much_was_read(run, clip, tmp_path):
+    whole = clip.read_bytes()
+    (cut := tmp_path / "cut.avi").write_bytes(whole[: len(whole) * 4 // 5])
+    status, out, err = run("densetrack", cut)
+    assert status == 3 and out and "frames could be read" in err
+    assert run("densetrack", cut, "-E", 16)[0] == 0
+    with pytest.warns(motionbeam.DamageWarning, match="frames could be read"):
+        assert len(motionbeam.extract_trajectories(cut, "dt"))
