@@ -8,17 +8,24 @@ if TYPE_CHECKING:
     from motionbeam.encoding.estimators import FisherEncoder as FisherEncoder
     from motionbeam.pipelines.demo import demo as demo
     from motionbeam.pipelines.detect import detect as detect
+    from motionbeam.pipelines.draw import draw as draw
     from motionbeam.pipelines.dry_run import dry_run as dry_run
     from motionbeam.pipelines.evaluate import evaluate_tubes as evaluate_tubes
+    from motionbeam.pipelines.export import export_cvat as export_cvat
     from motionbeam.pipelines.extract import extract as extract
     from motionbeam.pipelines.predict import predict as predict
+    from motionbeam.pipelines.queries import query as query
+    from motionbeam.pipelines.queries import write_query as write_query
+    from motionbeam.pipelines.reading import open_run as open_run
     from motionbeam.pipelines.recognize import recognize as recognize
+    from motionbeam.pipelines.report import write_report as write_report
     from motionbeam.pipelines.results import JobResult as JobResult
     from motionbeam.pipelines.runner import Progress as Progress
     from motionbeam.pipelines.runner import Runner as Runner
     from motionbeam.pipelines.train_detector import train_detector as train_detector
     from motionbeam.pipelines.upkeep import clean as clean
     from motionbeam.pipelines.upkeep import status as status
+    from motionbeam.schemas.errors import DamageWarning as DamageWarning
     from motionbeam.schemas.errors import MotionbeamError as MotionbeamError
     from motionbeam.schemas.errors import UsageError as UsageError
     from motionbeam.schemas.errors import VideoError as VideoError
@@ -51,6 +58,7 @@ _MODULES = {
     "JobResult": "pipelines.results",
     "Progress": "pipelines.runner",
     "Runner": "pipelines.runner",
+    "DamageWarning": "schemas.errors",
     "MotionbeamError": "schemas.errors",
     "UsageError": "schemas.errors",
     "VideoError": "schemas.errors",

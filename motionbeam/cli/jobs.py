@@ -61,4 +61,4 @@ def _print_checked(pipelines: Sequence["CheckedPipeline"]) -> None:
             messages.say(
                 "  ".join(["", *filter(None, (stage.name, stage.image, stage.accelerator))])
             )
-    messages.say("Every pipeline translates. No video was opened, and nothing was run or written.")
+    messages.say("Every pipeline translates. No video was decoded, and nothing was run or written.")

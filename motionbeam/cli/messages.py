@@ -75,6 +75,8 @@ def print_result(result: "JobResult") -> None:
             50,
         )
     say(f"Results are in {result.run}")
+    if result.report:
+        say(f"To see them, open {result.report}")
 
 
 def print_tube_scores(figures: Mapping[str, Any]) -> None:

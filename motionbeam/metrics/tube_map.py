@@ -102,7 +102,7 @@ def _video_ap(truth: TubeSet, found: TubeSet, rules: _Rules) -> dict[str, float]
     overlaps = tube_overlaps(found, truth, plus_one=True)
 
     def percent_at(threshold: float) -> float:
-        hits = _match(ranking, len(found.score), overlaps, threshold)
+        hits = match_ranked(ranking, len(found.score), overlaps, threshold)
         return 100 * average_precision(hits, len(truth.video), rules.integration)
 
     return {name: fmean(map(percent_at, values)) for name, values in VIDEO_THRESHOLDS.items()}
@@ -111,13 +111,15 @@ def _video_ap(truth: TubeSet, found: TubeSet, rules: _Rules) -> dict[str, float]
 def _frame_ap(truth: TubeSet, found: TubeSet, rules: _Rules) -> float:
     ranking = best_first(found.frame_score)
     overlaps = box_overlaps(found, truth, rules.frame_plus_one)
-    hits = _match(ranking, len(ranking), overlaps, FRAME_THRESHOLD)
+    hits = match_ranked(ranking, len(ranking), overlaps, FRAME_THRESHOLD)
     # Where the action goes on but nobody drew its box, a detection cannot be called false.
     counted = hits | ~in_gaps(found, truth)[ranking]
     return 100 * average_precision(hits[counted], len(truth.frame), rules.integration)
 
 
-def _match(ranking: np.ndarray, count: int, overlaps: Overlaps, threshold: float) -> np.ndarray:
+def match_ranked(
+    ranking: np.ndarray, count: int, overlaps: Overlaps, threshold: float
+) -> np.ndarray:
     """Whether each of `ranking`, a selection of `count` detections, finds a truth.
 
     In turn, each takes the most overlapping truth still free, if it reaches the threshold.

@@ -2,7 +2,6 @@
 
 import dataclasses
 import importlib.util
-import itertools
 import os
 import posixpath
 from collections.abc import Sequence
@@ -10,6 +9,7 @@ from dataclasses import dataclass, field
 
 import pyarrow as pa
 
+from motionbeam.datasets.annotations import annotated_names, rows_by_video
 from motionbeam.datasets.person_boxes import find_bb_files, is_tubes_table, read_bb
 from motionbeam.pipelines.detector_inputs import require_tubes_extra
 from motionbeam.pipelines.evaluate import read_annotations
@@ -104,7 +104,9 @@ class Actors:
                     video_id: _keyed(job, [url]) for video_id, url in found.files.items()
                 }
         if self._annotations is not None:
-            located.boxes = _split_by_video(job, self._annotations)
+            located.boxes = _split_by_video(
+                job, self._annotations, [source.video for source in sources]
+            )
         if self._people:
             _find_people(job, sources, located)
         failed = {video_id for reasons in located.failures.values() for video_id in reasons}
@@ -125,18 +127,19 @@ def _keyed(job: Job, urls: Sequence[str]) -> BoxFiles:
     return BoxFiles(make_key(names, job.settings.people.min_tube_score), tuple(urls))
 
 
-def _split_by_video(job: Job, annotations: pa.Table) -> dict[str, BoxFiles]:
+def _split_by_video(
+    job: Job, annotations: pa.Table, videos: Sequence[Video]
+) -> dict[str, BoxFiles]:
     """Give each video's rows a file in the run folder, where its worker can reach them."""
-    contents, urls, start = {}, {}, 0
-    for video_id, own in itertools.groupby(annotations["video_id"].to_pylist()):
-        rows = annotations.slice(start, sum(1 for _ in own))
-        start += len(rows)
+    contents, urls = {}, {}
+    for name, rows in rows_by_video(annotations).items():
         content = parquet.to_bytes(rows)
-        urls[video_id] = job.run.path("cache/boxes", f"{digest(content)}.parquet")
-        contents[urls[video_id]] = content
+        urls[name] = job.run.path("cache/boxes", f"{digest(content)}.parquet")
+        contents[urls[name]] = content
     missing = sorted(contents.keys() - job.run.keep_only("cache/boxes", contents))
     files.in_parallel(files.write_bytes, missing, [contents[url] for url in missing])
-    return {video_id: _keyed(job, [url]) for video_id, url in urls.items()}
+    names = annotated_names(annotations, videos)
+    return {video_id: _keyed(job, [urls[name]]) for video_id, name in names.items()}
 
 
 def _find_people(job: Job, sources: Sequence[Source], located: Located) -> None:

@@ -10,6 +10,7 @@ from motionbeam.pipelines.detector_inputs import list_sides, require_tubes_extra
 from motionbeam.pipelines.evaluate import read_annotations, score_annotated
 from motionbeam.pipelines.inspection import inspect_videos
 from motionbeam.pipelines.job import Job
+from motionbeam.pipelines.report import with_report
 from motionbeam.pipelines.results import JobResult, errors_table, video_row
 from motionbeam.pipelines.runner import Runner
 from motionbeam.pipelines.tubes import SavedDetector, find_tubes
@@ -81,4 +82,5 @@ def detect(
                 notes.append(
                     f"The model was trained on {len(seen)} of these videos, which flatters it."
                 )
-        return JobResult(str(run), table, errors, found.num_reused, metrics=metrics, notes=notes)
+        result = JobResult(str(run), table, errors, found.num_reused, metrics=metrics, notes=notes)
+        return with_report(run, result, truth)

@@ -44,7 +44,7 @@ def evaluate_tubes(
     `trimmed` first cuts the tubes to the frames on which some true tube lasts.
     """
     with explaining_storage_errors():
-        videos = _videos_of_run(tubes)
+        videos = videos_of_run(tubes)
         found = read_tubes(os.fspath(tubes))
         if videos is not None:
             true = truth_of(read_annotations(truth, videos), videos)
@@ -85,7 +85,7 @@ def _score(
     return tube_map.evaluate_tubes(truth, tubes, protocol, trimmed) | {"missed_videos": missed}
 
 
-def _videos_of_run(tubes: Location) -> list[Video] | None:
+def videos_of_run(tubes: Location) -> list[Video] | None:
     """The videos that a finished job was given, failed ones too; None if it is no run folder."""
     uri = user_files.to_uri(os.fspath(tubes))
     if not (user_files.is_folder(uri) and files.exists((run := RunFolder(uri)).path(MARKER))):

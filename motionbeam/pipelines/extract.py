@@ -8,6 +8,7 @@ from motionbeam.datasets.protocols import load_videos
 from motionbeam.pipelines.actors import Actors
 from motionbeam.pipelines.disk import require_room
 from motionbeam.pipelines.intake import Intake, make_job
+from motionbeam.pipelines.report import with_report
 from motionbeam.pipelines.results import JobResult
 from motionbeam.pipelines.runner import Runner
 from motionbeam.schemas.locations import Location
@@ -21,6 +22,7 @@ def extract(
     *,
     splits: Location | None = None,
     method: str | None = None,
+    preset: str | None = None,
     boxes: Location | None = None,
     settings: Settings | Mapping[str, Any] | None = None,
     runner: Runner | None = None,
@@ -30,7 +32,9 @@ def extract(
     `splits` matters only to data sets whose lists give the samples, as KTH's do.
     """
     # A recipe may say not to keep them, but here they are what is asked for.
-    settings = resolve_settings(settings, method).updated({"storage": {"keep_trajectories": True}})
+    settings = resolve_settings(settings, method, preset).updated(
+        {"storage": {"keep_trajectories": True}}
+    )
     lists = None if splits is None else os.fspath(splits)
     listed, run = load_videos(os.fspath(videos), lists, settings.dataset), RunFolder(out)
     actors = Actors(listed, settings, boxes, detector=None)
@@ -43,4 +47,4 @@ def extract(
         if not (intake.is_as_before and run.names("predictions")):
             run.withdraw(*LEARNT_TABLES)
             run.write_settings(settings)
-        return intake.publish()
+        return with_report(run, intake.publish())

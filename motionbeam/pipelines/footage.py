@@ -13,16 +13,14 @@ import pyarrow.compute as pc
 
 from motionbeam.datasets.files import stamp_file
 from motionbeam.datasets.sources import make_source
+from motionbeam.pipelines.inspection import read_inspections
 from motionbeam.schemas.errors import UsageError, VideoError
 from motionbeam.schemas.records import Source, Survey, Video, VideoInfo
 from motionbeam.schemas.tables import ANNOTATIONS, VIDEOS
 from motionbeam.steps.inspection import version_key
 from motionbeam.steps.prediction import ASSUMED_FPS
-from motionbeam.store import files, parquet
 from motionbeam.store.run_folder import TRUTH, RunFolder
 from motionbeam.video.storage import content_digest
-
-_INSPECTIONS = "cache/inspections"
 
 
 def read_videos(run: RunFolder) -> pa.Table:
@@ -95,8 +93,7 @@ class Footage:
     @cached_property
     def _inspection(self) -> Mapping[str, Any] | None:
         """What a job learnt of the file: None if none saw it, and empty if that cannot be told."""
-        urls = [self.run.path(_INSPECTIONS, name) for name in sorted(self.run.names(_INSPECTIONS))]
-        tables, uri = files.in_parallel(parquet.read_table, urls), self.row["uri"]
+        tables, uri = read_inspections(self.run), self.row["uri"]
 
         def find(column: str, value: str) -> Mapping[str, Any] | None:
             rows = (table.filter(pc.field(column) == value).to_pylist() for table in tables)

@@ -17,7 +17,7 @@ from motionbeam.store.keys import make_key
 from motionbeam.store.run_folder import RunFolder
 from motionbeam.transforms.stage import Item, Stage, Work
 
-_CACHE, _LONG_SURVEYS = "cache/inspections", "cache/surveys"
+INSPECTIONS, _LONG_SURVEYS = "cache/inspections", "cache/surveys"
 _SMALL_FILE_BYTES = 250_000  # a smaller file takes about as long
 
 
@@ -37,7 +37,7 @@ def inspect_videos(
     }
     unknown = {video.uri: video for video in videos if video.uri not in rows}
     function = functools.partial(
-        inspect_files, cache=job.run.path(_CACHE), surveys=job.run.path(_LONG_SURVEYS)
+        inspect_files, cache=job.run.path(INSPECTIONS), surveys=job.run.path(_LONG_SURVEYS)
     )
     stage = Stage(
         "inspect",
@@ -75,8 +75,12 @@ def _cost(video: Video) -> float:
     return max(1, int(size) / _SMALL_FILE_BYTES) if size.isdecimal() else 1
 
 
+def read_inspections(run: RunFolder) -> list[pa.Table]:
+    return files.in_parallel(parquet.read_table, _cache_files(run))
+
+
 def _read_cache(run: RunFolder) -> dict[str, dict[str, Any]]:
-    tables = files.in_parallel(parquet.read_table, _cache_files(run))
+    tables = read_inspections(run)
     # A row of release 0.1 has only the header, so its file is read again.
     return {row["key"]: row for table in tables for row in table.to_pylist() if "survey" in row}
 
@@ -84,10 +88,10 @@ def _read_cache(run: RunFolder) -> dict[str, dict[str, Any]]:
 def _merge_cache(run: RunFolder, known: dict[str, dict[str, Any]]) -> None:
     """Workers leave a file for each shard, which survives a kill. One file is quicker to read."""
     if len(parts := _cache_files(run)) > 1 and known:
-        merged = run.path(_CACHE, f"{make_key(sorted(known))}.parquet")
+        merged = run.path(INSPECTIONS, f"{make_key(sorted(known))}.parquet")
         parquet.write_table(merged, pa.Table.from_pylist(list(known.values())))
         files.in_parallel(files.remove, [url for url in parts if url != merged])
 
 
 def _cache_files(run: RunFolder) -> list[str]:
-    return [run.path(_CACHE, name) for name in sorted(run.names(_CACHE))]
+    return [run.path(INSPECTIONS, name) for name in sorted(run.names(INSPECTIONS))]

@@ -1,6 +1,7 @@
 """The start of every job on trajectories: from listed videos to clips, and the tables of them."""
 
 import dataclasses
+import functools
 import math
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
@@ -19,7 +20,7 @@ from motionbeam.pipelines.segments import cut, part_item, part_of
 from motionbeam.schemas.records import Source, Video
 from motionbeam.schemas.settings import Settings
 from motionbeam.schemas.tables import ERRORS, FORMAT_VERSION, VIDEOS
-from motionbeam.steps.extraction import Clip, Segment, extract_segment, warm_up_start
+from motionbeam.steps.extraction import Clip, Segment, extract_segment, load_kernels, warm_up_start
 from motionbeam.steps.summaries import read_summary
 from motionbeam.store import files
 from motionbeam.store.job_log import Outcome
@@ -40,9 +41,8 @@ def make_job(
     actors: Actors,
     *reads: str,
 ) -> Job:
-    job = Job(
-        run, settings, runner or Runner(), [*reads, *actors.reads, *(one.uri for one in videos)]
-    )
+    urls = [*reads, *actors.reads, *(one.uri for one in videos)]
+    job = Job(run, settings, runner or Runner(), urls, functools.partial(load_kernels, settings))
     if job.is_local:
         actors.require_libraries()
     return job

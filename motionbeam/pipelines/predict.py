@@ -15,6 +15,7 @@ from motionbeam.pipelines.disk import require_room
 from motionbeam.pipelines.fits import vector_file
 from motionbeam.pipelines.intake import Intake, make_job
 from motionbeam.pipelines.learning import encoding_stage
+from motionbeam.pipelines.report import with_report
 from motionbeam.pipelines.results import JobResult
 from motionbeam.pipelines.runner import Runner
 from motionbeam.pipelines.verdicts import Fusion, svm_rows
@@ -78,7 +79,7 @@ def predict(
             notes.append(
                 f"{slow} of the videos have under half the model's {trained_fps:g} frames a second."
             )
-        return dataclasses.replace(result, predictions=predictions, notes=notes)
+        return with_report(run, dataclasses.replace(result, predictions=predictions, notes=notes))
 
 
 def _score(intake: Intake, classifier: Classifier) -> dict[str, list[float]]:

@@ -68,10 +68,9 @@ class Run:
     ) -> pa.Table:
         """A table's rows, or one video's."""
         dataset = self.dataset(name)
-        if unknown := [column for column in columns or () if column not in dataset.schema.names]:
-            raise UsageError(
-                f"{name} has no column '{unknown[0]}'; choose from {', '.join(dataset.schema.names)}"
-            )
+        known = dataset.schema.names
+        if unknown := [column for column in columns or () if column not in known]:
+            raise UsageError(f"{name} has no column '{unknown[0]}'; choose from {', '.join(known)}")
         wanted = None if video_id is None else ds.field("video_id") == video_id
         with explaining_storage_errors():
             rows = dataset.to_table(columns and list(columns), wanted)

@@ -17,6 +17,7 @@ from motionbeam.pipelines.disk import require_room
 from motionbeam.pipelines.fits import COMBINED, Fit, Variant
 from motionbeam.pipelines.intake import Intake, make_job
 from motionbeam.pipelines.learning import learn
+from motionbeam.pipelines.report import with_report
 from motionbeam.pipelines.results import JobResult
 from motionbeam.pipelines.runner import Runner
 from motionbeam.pipelines.verdicts import Fusion, Row, svm_rows
@@ -36,6 +37,7 @@ def recognize(
     *,
     splits: Location | None = None,
     method: str | None = None,
+    preset: str | None = None,
     boxes: Location | None = None,
     detector: Location | None = None,
     scores: Location | Sequence[Location] = (),
@@ -48,7 +50,7 @@ def recognize(
     The tubes of the run `detector` mask the actors; their scores, and those in the tables
     `scores`, are fused with the SVMs'.
     """
-    settings, run = resolve_settings(settings, method), RunFolder(out)
+    settings, run = resolve_settings(settings, method, preset), RunFolder(out)
     given = load_dataset(
         os.fspath(videos), None if splits is None else os.fspath(splits), settings.dataset
     )
@@ -93,7 +95,8 @@ def recognize(
         run.write_document("metrics.json", files.to_json(metrics))
         contents = {video_id: str(source.identity[1:]) for video_id, source in sources.items()}
         notes = [*result.notes, *fusion.notes, *_copies_across(dataset, contents)]
-        return dataclasses.replace(result, predictions=predictions, metrics=metrics, notes=notes)
+        result = dataclasses.replace(result, predictions=predictions, metrics=metrics, notes=notes)
+        return with_report(run, result)
 
 
 def _with_splits(dataset: Dataset, settings: Settings, digests: Mapping[str, str]) -> Dataset:

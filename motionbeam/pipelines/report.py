@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from motionbeam.datasets.annotations import rows_of, truth_of
 from motionbeam.pipelines.detector_inputs import DETECTOR_FOLDER
-from motionbeam.pipelines.evaluate import _videos_of_run, read_annotations
+from motionbeam.pipelines.evaluate import read_annotations, videos_of_run
 from motionbeam.pipelines.footage import Footage, read_truth, read_videos
 from motionbeam.pipelines.results import JobResult
 from motionbeam.pipelines.upkeep import read_stages
@@ -43,7 +43,7 @@ def write_report(run: Location, *, annotations: Location | None = None) -> str:
     with folder.claim():
         if annotations is None:
             return _write(folder, None)
-        videos = _videos_of_run(folder.url) or []
+        videos = videos_of_run(folder.url) or []
         return _write(folder, truth_of(read_annotations(annotations, videos), videos))
 
 
@@ -55,10 +55,10 @@ def with_report(run: RunFolder, result: JobResult, truth: pa.Table | None = None
     try:
         if truth is not None:
             run.write_table(TRUTH, truth)
-        note = f"The report is {_write(run, truth)}"
+        return dataclasses.replace(result, report=_write(run, truth))
     except Exception as error:
         note = redact(f"The report could not be made ({error}); `motionbeam report` tries again.")
-    return dataclasses.replace(result, notes=[*result.notes, note])
+        return dataclasses.replace(result, notes=[*result.notes, note])
 
 
 class _Cache:

@@ -20,6 +20,7 @@ class JobResult:
     predictions: pa.Table | None = None
     metrics: dict[str, Any] | None = None
     notes: Sequence[str] = field(default=())  # sentences for the user
+    report: str | None = None  # where report.html is
 
     def __repr__(self) -> str:
         return f"JobResult({self.run!r}, {len(self.videos)} videos, {len(self.errors)} errors)"

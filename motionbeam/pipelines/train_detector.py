@@ -3,7 +3,7 @@
 import contextlib
 import os
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -14,6 +14,7 @@ from motionbeam.datasets.sources import with_folder_fps
 from motionbeam.datasets.splits import identical_across
 from motionbeam.pipelines.detector_inputs import DETECTOR_FOLDER, list_sides, require_tubes_extra
 from motionbeam.pipelines.evaluate import read_annotations
+from motionbeam.pipelines.report import with_report
 from motionbeam.pipelines.results import JobResult, errors_table, video_row
 from motionbeam.pipelines.runner import Progress, Runner
 from motionbeam.pipelines.tubes import SavedDetector
@@ -29,6 +30,9 @@ from motionbeam.transforms.children import Children
 from motionbeam.transforms.stage import Item, Work, each
 from motionbeam.transforms.supervision import run_shard
 from motionbeam.tubes.model import require_tunable
+
+if TYPE_CHECKING:
+    from motionbeam.tubes.events import TrainingSummary
 
 _TITLES = {"reading": "Reading videos", "training": "Training", "validating": "Validating"}
 
@@ -129,7 +133,13 @@ def train_detector(
         run.write_table("errors", errors)
         run.write_table("videos", table)
         run.write_document("metrics.json", files.to_json(metrics))
-    notes += [
+        notes += _describe(summary)
+        return with_report(run, JobResult(str(run), table, errors, metrics=metrics, notes=notes))
+
+
+def _describe(summary: "TrainingSummary") -> list[str]:
+    model = summary.model
+    notes = [
         f"Trained on {len(model.trained_on)} videos, with {len(model.validated_on)} held out, "
         f"on {summary.device}."
         if summary.steps_run
@@ -140,7 +150,7 @@ def train_detector(
             f"Left out for lack of annotation: {len(summary.unannotated)} of the videos, "
             f"such as {summary.unannotated[0]}."
         )
-    return JobResult(str(run), table, errors, metrics=metrics, notes=notes)
+    return notes
 
 
 def _require_every_class(truth: pa.Table, train: Sequence[Video], test: Sequence[Video]) -> None:

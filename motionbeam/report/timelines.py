@@ -15,7 +15,7 @@ import pyarrow as pa
 
 from motionbeam.datasets.annotations import rows_of
 from motionbeam.metrics.average_precision import average_precision, best_first
-from motionbeam.metrics.tube_map import _match as match_tubes
+from motionbeam.metrics.tube_map import match_ranked
 from motionbeam.metrics.tube_overlap import tube_overlaps
 from motionbeam.metrics.tube_sets import TubeSet, tube_sets, without_gaps
 from motionbeam.report.curves import precision_curve
@@ -124,7 +124,7 @@ def _match(found: TubeSet, truth: TubeSet | None) -> tuple[np.ndarray, np.ndarra
         np.maximum.at(best, overlaps.a, overlaps.overlap)
         ranking = best_first(found.score)
         for column, threshold in enumerate(THRESHOLDS):
-            hits[ranking, column] = match_tubes(ranking, count, overlaps, threshold)
+            hits[ranking, column] = match_ranked(ranking, count, overlaps, threshold)
     return hits, best
 
 

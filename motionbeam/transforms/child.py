@@ -2,9 +2,11 @@
 
 It reads pickled (function, arguments) requests from its supervisor on standard input. It answers
 with (position, value or Failure) for each item and then END, and with ALIVE while it makes
-progress. It exits as soon as its input closes, even in the middle of a request.
+progress. A request without arguments is only a warm-up, and gets no answer.
+It exits as soon as its input closes, even in the middle of a request.
 """
 
+import contextlib
 import os
 import pickle
 import queue
@@ -51,6 +53,10 @@ def main() -> None:
         request = requests.get()
         try:
             function, arguments = pickle.loads(request)
+            if arguments is None:
+                with contextlib.suppress(Exception):  # the work itself will report it
+                    function()
+                continue
             for position, value in function(arguments):
                 failed = isinstance(value, Exception)
                 send((position, Failure.from_exception(value) if failed else value))

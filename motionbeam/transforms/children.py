@@ -9,7 +9,7 @@ import subprocess
 import sys
 import tempfile
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import IO, Any, cast
 
 from motionbeam.schemas.errors import MotionbeamError
@@ -49,12 +49,16 @@ class Child:
     def is_alive(self) -> bool:
         return self._process.poll() is None
 
+    def send(self, function: Callable[..., Any], arguments: Sequence[Any] | None = None) -> None:
+        """Without `arguments`, the function is called without any, and is not answered."""
+        requests = cast(IO[bytes], self._process.stdin)
+        with contextlib.suppress(OSError, ValueError):  # `run` reports a dead child
+            pickle.dump(pickle.dumps((function, arguments)), requests)
+            requests.flush()
+
     def run(self, work: Work, arguments: Sequence[Any]) -> Iterator[tuple[int, Any]]:
         """The function's results. A crash or a stall ends them with a WHOLE_SHARD failure."""
-        requests = cast(IO[bytes], self._process.stdin)
-        with contextlib.suppress(OSError, ValueError):  # a dead child is reported below
-            pickle.dump(pickle.dumps((work.function, arguments)), requests)
-            requests.flush()
+        self.send(work.function, arguments)
         while True:
             try:
                 answer = self._answers.get(timeout=work.stall_seconds)
@@ -107,6 +111,19 @@ class Children:
         self._all: list[Child] = []
         self.stopped_by: BaseException | None = None
 
+    def start(self, count: int, uses_gpu: bool, warm_up: Callable[[], object] | None) -> None:
+        """Have `count` children ready before they are needed. New ones for CPU work `warm_up`."""
+        with self._lock:
+            for _ in range(count - sum(child.uses_gpu == uses_gpu for child in self._all)):
+                self._idle.append(child := self._add(uses_gpu))
+                if warm_up and not uses_gpu:
+                    child.send(warm_up)
+
+    def _add(self, uses_gpu: bool) -> Child:
+        taken = {child.number for child in self._all if child.uses_gpu == uses_gpu}
+        self._all.append(Child(uses_gpu, min(set(range(len(taken) + 1)) - taken)))
+        return self._all[-1]
+
     @contextlib.contextmanager
     def borrow(self, uses_gpu: bool) -> Iterator[Child]:
         with self._lock:
@@ -119,9 +136,7 @@ class Children:
             if suitable := [child for child in self._idle if child.uses_gpu == uses_gpu]:
                 self._idle.remove(child := suitable[0])
             else:
-                taken = {child.number for child in self._all if child.uses_gpu == uses_gpu}
-                number = min(set(range(len(taken) + 1)) - taken)
-                self._all.append(child := Child(uses_gpu, number))
+                child = self._add(uses_gpu)
         try:
             yield child
         except BaseException:

@@ -3,6 +3,7 @@
 import re
 import signal
 from types import SimpleNamespace
+from unittest import mock
 
 import pytest
 
@@ -103,14 +104,19 @@ def test_a_killed_job_on_flaky_storage_ends_with_the_local_results(
 
 def test_a_rerun_makes_no_request_per_video_and_clean_frees_what_was_set_aside(s3):
     run, counts = f"{ROOT}/counted", []
+
+    def count(pattern):
+        s3.proxy.requests.clear()
+        motionbeam.extract(f"{ROOT}/clips/videos/{pattern}", run)
+        return sum(".lease" not in path for _, path in s3.proxy.requests)
+
     for pattern in ("*/*.avi", "*/jump_00.avi"):
         motionbeam.extract(f"{ROOT}/clips/videos/{pattern}", run, runner=motionbeam.Runner(1))
-        for _ in range(2):  # the first deletes the log of the job before
-            s3.proxy.requests.clear()
-            motionbeam.extract(f"{ROOT}/clips/videos/{pattern}", run)
-        paths = [path for _, path in s3.proxy.requests]
-        counts.append(sum(".lease" not in path for path in paths))
-    assert counts[0] == counts[1] < 50
+        count(pattern)  # which deletes the log of the job before
+        with_report = count(pattern)
+        with mock.patch("motionbeam.pipelines.report._write"):
+            counts.append((with_report, count(pattern)))
+    assert counts[0] == counts[1] and counts[0][1] < 50
 
     s3.store.pipe_file(f"{run}/superseded/notes.txt", b"mine")
     assert len(s3.store.find(f"{run}/superseded/trajectories")) == 7

@@ -121,3 +121,16 @@ def test_boxes_are_checked_before_any_work(mixed, tmp_path):
     with pytest.raises(motionbeam.UsageError, match="only iDT"):
         motionbeam.extract(videos, tmp_path / "run", boxes=tmp_path, method="dt")
     assert not (tmp_path / "run").exists()
+
+
+def test_a_range_is_masked_by_the_tubes_of_its_file(video_set, tmp_path):
+    name = "cartwheel/cartwheel_00.avi"
+    shutil.copytree(video_set / "videos", tmp_path, dirs_exist_ok=True)
+    (manifest := tmp_path / "ranges.csv").write_text(f"path,first_frame,last_frame\n{name},4,25\n")
+    plain = motionbeam.extract(manifest, tmp_path / "plain")
+    masked = motionbeam.extract(manifest, tmp_path / "masked", boxes=video_set / "tubes.csv")
+    assert not masked.notes
+    shapes = [
+        motionbeam.query(run.run, "SELECT shape FROM trajectories") for run in (plain, masked)
+    ]
+    assert shapes[0] != shapes[1]

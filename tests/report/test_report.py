@@ -110,7 +110,7 @@ def test_a_job_keeps_its_truth_and_survives_a_report_that_fails(run):
     result = motionbeam.JobResult(str(run), VIDEOS.empty_table(), ERRORS.empty_table())
     truth = pa.Table.from_pylist([{"video_id": "a"}], ANNOTATIONS)
     with run.claim():
-        assert with_report(run, result, truth).notes == [f"The report is {run.path('report.html')}"]
+        assert with_report(run, result, truth).report == run.path("report.html")
         assert run.read_table(TRUTH, ANNOTATIONS) == truth
         run.withdraw()
         assert not run.names(TRUTH)
