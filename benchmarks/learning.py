@@ -1,16 +1,12 @@
-"""The learning steps, each beside its usual peer, on one thread.
+"""The learning steps beside their usual peers, on the descriptors and vectors of a real run."""
 
-    python -m benchmarks.learning RUN
-
-RUN is the run folder of a finished `recognize`, which supplies real descriptors and vectors.
-"""
-
-import argparse
-import time
+import ctypes
+import ctypes.util
+import functools
 import warnings
-from collections.abc import Callable
+from argparse import Namespace
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import TypeVar
 
 import faiss
 import numpy as np
@@ -22,34 +18,46 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics.pairwise import additive_chi2_kernel
 from sklearn.mixture import GaussianMixture
 from sklearn.svm import LinearSVC
-from threadpoolctl import threadpool_limits
 
-from benchmarks.measure import print_machine
+import motionbeam
+from benchmarks import floors
+from benchmarks.data_set import recognize
+from benchmarks.measure import Cost, measure_call
+from benchmarks.table import Row
 from motionbeam.classify.chi_squared import chi_squared_distances
 from motionbeam.classify.svm import train_svms
 from motionbeam.encoding.bag import BagCodebook
 from motionbeam.encoding.fisher import fisher_vector, tally_points
 from motionbeam.encoding.gmm import fit_mixture
 from motionbeam.encoding.statistics import Mixture, Statistics
-from motionbeam.schemas.tables import DESCRIPTORS, to_matrix
+from motionbeam.schemas.tables import DESCRIPTORS
 from motionbeam.steps.extraction import descriptor_matrix
 
-COMPONENTS, EM_STEPS, HELD_OUT = 256, 20, 50_000
-Result = TypeVar("Result")
+COMPONENTS, EM_STEPS, SAMPLES, HELD_OUT = 256, 20, 128_000, 50_000
 
 
-def timed(function: Callable[[], Result], repeats: int = 1) -> tuple[float, Result]:
-    """The least CPU time of some calls, and the last one's result."""
-    seconds = []
-    for _ in range(repeats):
-        start = time.process_time()
-        result = function()
-        seconds.append(time.process_time() - start)
-    return min(seconds), result
+def rows(options: Namespace) -> Iterator[Row]:
+    warnings.simplefilter("ignore", ConvergenceWarning)
+    run, _ = recognize(options)
+    for descriptor in ("shape", "hog", "mbh"):
+        yield from compare_encoding(run, descriptor)
+    yield from compare_bags(run)
+    yield compare_svms(run)
 
 
-def report(work: str, ours: float, theirs: float, remark: str = "") -> None:
-    print(f"{work}: {ours:.4g} s against {theirs:.4g} s, {theirs / ours:.1f}× {remark}")
+def row(
+    work: str,
+    shape: tuple[int, ...],
+    ours: Cost,
+    peer: str,
+    theirs: Cost,
+    operations: float,
+    remark: str = "",
+) -> Row:
+    size, floor = " × ".join(f"{side:,}" for side in shape), floors.of_operations(operations)
+    return Row(
+        work, size, ours.cpu_seconds, ours.peak_megabytes, peer, theirs.cpu_seconds, floor, remark
+    )
 
 
 def statistics_of(mixture: Mixture, points: np.ndarray) -> Statistics:
@@ -71,86 +79,95 @@ def read_points(run: Path, descriptor: str, count: int) -> np.ndarray:
     return np.ascontiguousarray(PCA(sample.shape[1] // 2).fit_transform(sample))
 
 
-def compare_encoding(run: Path, descriptor: str, num_samples: int) -> None:
-    points = read_points(run, descriptor, num_samples + HELD_OUT)
+def compare_encoding(run: Path, descriptor: str) -> Iterator[Row]:
+    points = read_points(run, descriptor, SAMPLES + HELD_OUT)
     held_out, points = points[:HELD_OUT], points[HELD_OUT:]
     fit_mixture(points[:1000], COMPONENTS, 1, seed=0)  # loads the kernels
-    ours, mixture = timed(lambda: fit_mixture(points, COMPONENTS, EM_STEPS, seed=0))
+    ours, mixture = measure_call(lambda: fit_mixture(points, COMPONENTS, EM_STEPS, seed=0))
     gmm = GaussianMixture(COMPONENTS, covariance_type="diag", max_iter=EM_STEPS, random_state=0)
-    theirs, _ = timed(lambda: gmm.fit(points))
+    theirs, _ = measure_call(lambda: gmm.fit(points))
     likelihood = statistics_of(mixture, held_out).log_likelihood / len(held_out)
-    remark = f"(held-out log-likelihood {likelihood:.3f} against {gmm.score(held_out):.3f})"
-    report(f"GMM, {descriptor}, {points.shape}, scikit-learn", ours, theirs, remark)
+    remark = f"held-out log-likelihood {likelihood:.2f} against {gmm.score(held_out):.2f}"
+    operations = EM_STEPS * 2 * points.size * COMPONENTS
+    yield row(f"GMM, {descriptor}", points.shape, ours, "scikit-learn", theirs, operations, remark)
 
     same = Mixture(*(a.astype(np.float32) for a in (gmm.weights_, gmm.means_, gmm.covariances_)))
+    peers: dict[str, Callable[[np.ndarray], np.ndarray]] = {
+        "scikit-image": functools.partial(skimage_fisher_vector, gmm=gmm, improved=True)
+    }
+    if library := ctypes.util.find_library("vl"):
+        peers["VLFeat"] = functools.partial(vlfeat_fisher_vector, ctypes.CDLL(library), same)
     for video in (held_out[:1000], held_out):
-        ours, _ = timed(lambda video=video: fisher_vector(same, tally_points(same, video)), 5)
-        theirs, _ = timed(lambda video=video: skimage_fisher_vector(video, gmm, improved=True), 3)
-        report(f"Fisher, {descriptor}, {video.shape}, scikit-image", ours, theirs)
+        ours, vector = measure_call(lambda v=video: fisher_vector(same, tally_points(same, v)), 5)
+        for peer, encode in peers.items():
+            theirs, other = measure_call(functools.partial(encode, video), 3)
+            remark = f"cosine {vector @ other:.4f}" if peer == "VLFeat" else ""
+            operations = 2 * video.size * COMPONENTS
+            yield row(f"Fisher, {descriptor}", video.shape, ours, peer, theirs, operations, remark)
 
 
-def compare_bags(run: Path) -> None:
+def vlfeat_fisher_vector(library: ctypes.CDLL, mixture: Mixture, points: np.ndarray) -> np.ndarray:
+    vector, (components, size) = np.empty(2 * mixture.means.size, np.float32), mixture.means.shape
+    as_float, improved = 1, 3
+    library.vl_fisher_encode(
+        vector.ctypes,
+        as_float,
+        mixture.means.ctypes,
+        ctypes.c_size_t(size),
+        ctypes.c_size_t(components),
+        mixture.variances.ctypes,
+        mixture.weights.ctypes,
+        points.ctypes,
+        ctypes.c_size_t(len(points)),
+        improved,
+    )
+    return vector
+
+
+def compare_bags(run: Path) -> Iterator[Row]:
     points = read_points(run, "mbh", 104_000)
     words, points = points[:4000], points[4000:]
     index = faiss.IndexFlatL2(words.shape[1])
     index.add(words)
     codebook = BagCodebook(words, len(words))
     batches = np.array_split(points, 25)  # as they come from the table
-    ours, tallies = timed(lambda: [codebook.tally(batch) for batch in batches], 2)
-    theirs, (_, nearest) = timed(lambda: index.search(points, 1), 2)
-    agreeing = np.minimum(sum(tallies), np.bincount(nearest[:, 0], minlength=4000)).sum() / len(
-        points
+    ours, tallies = measure_call(lambda: [codebook.tally(batch) for batch in batches], 2)
+    theirs, (_, nearest) = measure_call(lambda: index.search(points, 1), 2)
+    agreeing = np.minimum(sum(tallies), np.bincount(nearest[:, 0], minlength=4000)).sum()
+    remark = f"{100 * agreeing / len(points):.2f}% agree"
+    yield row(
+        "Nearest of 4,000 words", points.shape, ours, "FAISS", theirs, points.size * 4000, remark
     )
-    report(f"Words, {points.shape}, FAISS", ours, theirs, f"({100 * agreeing:.2f}% agree)")
 
     random = np.random.default_rng(0)
     histograms = random.multinomial(15_000, sum(tallies) / len(points), 400) / np.float32(15_000)
     histograms = histograms.astype(np.float32)
-    ours, distances = timed(lambda: chi_squared_distances(histograms, histograms), 3)
-    theirs, kernel = timed(lambda: additive_chi2_kernel(histograms), 3)
-    remark = f"(largest difference {abs(distances + kernel / 2).max():.1e})"
-    report(f"χ², {histograms.shape}, scikit-learn", ours, theirs, remark)
+    ours, distances = measure_call(lambda: chi_squared_distances(histograms, histograms), 3)
+    theirs, kernel = measure_call(lambda: additive_chi2_kernel(histograms), 3)
+    remark = f"largest difference {abs(distances + kernel / 2).max():.0e}"
+    operations = 2 * histograms.size * len(histograms)
+    yield row("χ² distances", histograms.shape, ours, "scikit-learn", theirs, operations, remark)
 
 
-def compare_svms(run: Path) -> None:
-    rows = ds.dataset(run / "vectors").to_table(filter=ds.field("split") == 1)
-    videos = pq.read_table(run / "videos").to_pydict()
-    label_of = dict(zip(videos["video_id"], videos["label"], strict=True))
-    labels = np.array([label_of[video_id] for video_id in rows["video_id"].to_pylist()])
-    vectors, in_training = to_matrix(rows["vector"]), np.array(rows["role"]) == "train"
-    training, test, classes = vectors[in_training], vectors[~in_training], np.unique(labels)
+def compare_svms(run: Path) -> Row:
+    training, test = (motionbeam.open_run(run).vectors(1, role) for role in ("train", "test"))
+    labels, vectors = np.array(training.labels), training.matrix
+    classes = np.unique(labels)
 
     def train() -> tuple[np.ndarray, np.ndarray]:
-        svms = train_svms(training @ training.T, labels[in_training, None] == classes, c=100)
-        return svms.coefficients @ training, svms.biases
+        svms = train_svms(vectors @ vectors.T, labels[:, None] == classes, c=100)
+        return svms.coefficients @ vectors, svms.biases
 
-    ours, (weights, biases) = timed(train, 3)
-    theirs, peer = timed(lambda: LinearSVC(C=100).fit(training, labels[in_training]))
+    ours, (weights, biases) = measure_call(train, 3)
+    theirs, peer = measure_call(lambda: LinearSVC(C=100).fit(vectors, labels))
     accuracies = [
-        100 * np.mean(predicted == labels[~in_training])
-        for predicted in (classes[(test @ weights.T + biases).argmax(1)], peer.predict(test))
+        100 * np.mean(predicted == test.labels)
+        for predicted in (
+            classes[(test.matrix @ weights.T + biases).argmax(1)],
+            peer.predict(test.matrix),
+        )
     ]
-    remark = f"(accuracy {accuracies[0]:.1f} against {accuracies[1]:.1f})"
-    report(f"SVM, {training.shape}, LinearSVC", ours, theirs, remark)
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    remark = f"accuracy {accuracies[0]:.1f} against {accuracies[1]:.1f}"
+    return row(
+        "SVMs", vectors.shape, ours, "LinearSVC", theirs, vectors.size * len(vectors) / 2, remark
     )
-    parser.add_argument("run", type=Path)
-    parser.add_argument("--samples", type=int, default=256_000)
-    parser.add_argument("--descriptors", nargs="*", default=list(DESCRIPTORS), choices=DESCRIPTORS)
-    arguments = parser.parse_args()
-    print_machine()
-    warnings.simplefilter("ignore", ConvergenceWarning)
-    fit_mixture(np.eye(2, dtype=np.float32), 1, 1, seed=0)  # loads FAISS, so that it is limited too
-    with threadpool_limits(1):
-        for descriptor in arguments.descriptors:
-            compare_encoding(arguments.run, descriptor, arguments.samples)
-        compare_bags(arguments.run)
-        compare_svms(arguments.run)
-
-
-if __name__ == "__main__":
-    main()

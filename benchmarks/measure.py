@@ -1,29 +1,32 @@
-"""Run a command, and measure it together with its child processes."""
+"""Measure a command with its child processes, or a call in this process. Linux only."""
 
 import os
-import platform
-import resource
+import re
 import subprocess
 import sys
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 MOTIONBEAM = [sys.executable, "-m", "motionbeam"]
 ONE_THREAD = dict.fromkeys(
     ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"), "1"
 )
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
 class Cost:
     cpu_seconds: float
     wall_seconds: float
-    peak_megabytes: float  # of the largest single process
+    peak_megabytes: float  # of a command's largest process, or what a call added to this one
 
 
 def measure(*command: object, env: dict[str, str] | None = None) -> Cost:
     """Standard output is discarded, so a peer pays for formatting text but not for a disk."""
+    _reset_peak()  # which the child would inherit
     start = time.perf_counter()
     with subprocess.Popen(
         list(map(str, command)),
@@ -35,21 +38,34 @@ def measure(*command: object, env: dict[str, str] | None = None) -> Cost:
         _, status, usage = os.wait4(process.pid, 0)
     if status:
         raise SystemExit(f"{command} failed:\n{messages.decode()}")
-    return Cost(usage.ru_utime + usage.ru_stime, time.perf_counter() - start, _megabytes(usage))
+    seconds = time.perf_counter() - start
+    return Cost(usage.ru_utime + usage.ru_stime, seconds, usage.ru_maxrss * 1024 / 1e6)
 
 
-def children_peak_megabytes() -> float:
-    return _megabytes(resource.getrusage(resource.RUSAGE_CHILDREN))
+def measure_call(function: Callable[[], Result], repeats: int = 1) -> tuple[Cost, Result]:
+    """The cost of the quickest of some calls, and the last one's result."""
+    _reset_peak()
+    before, times = _peak_megabytes(), []
+    for _ in range(repeats):
+        cpu, wall = time.process_time(), time.perf_counter()
+        result = function()
+        times.append((time.process_time() - cpu, time.perf_counter() - wall))
+    return Cost(*min(times), _peak_megabytes() - before), result
 
 
-def _megabytes(usage: resource.struct_rusage) -> float:
-    return usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
+def middle(costs: list[Cost]) -> Cost:
+    return sorted(costs, key=lambda cost: cost.wall_seconds)[len(costs) // 2]
+
+
+def _reset_peak() -> None:
+    Path("/proc/self/clear_refs").write_text("5")
+
+
+def _peak_megabytes() -> float:
+    return int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]) * 1024 / 1e6
 
 
 def print_machine() -> None:
-    cpuinfo = Path("/proc/cpuinfo")
-    lines = cpuinfo.read_text().splitlines() if cpuinfo.exists() else []
-    name = next(
-        (line.partition(": ")[2] for line in lines if "model name" in line), platform.machine()
-    )
-    print(f"{name}, {os.cpu_count()} cores, Python {platform.python_version()}")
+    names = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    name = names[0] if names else os.uname().machine
+    print(f"{name}, {os.cpu_count()} cores, Python {sys.version.split()[0]}")

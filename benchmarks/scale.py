@@ -8,6 +8,7 @@ python -m benchmarks.scale svm            the SVM stage at UCF101's size (needs 
 import argparse
 import dataclasses
 import os
+import resource
 import tempfile
 import time
 from pathlib import Path
@@ -18,7 +19,7 @@ import numpy as np
 import pyarrow as pa
 
 import motionbeam
-from benchmarks.measure import MOTIONBEAM, children_peak_megabytes, measure, print_machine
+from benchmarks.measure import MOTIONBEAM, measure, print_machine
 from motionbeam.datasets.synthetic import FPS, draw_clip, write_video
 from motionbeam.pipelines.fits import Fit, Variant
 from motionbeam.pipelines.job import Job
@@ -29,6 +30,10 @@ from motionbeam.steps.extraction import Clip
 from motionbeam.store import parquet
 from motionbeam.store.arrays import read_arrays
 from motionbeam.store.run_folder import RunFolder
+
+
+def children_peak_megabytes() -> float:
+    return resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024 / 1e6
 
 
 def count_rows(run: Path, condition: str = "true") -> int:

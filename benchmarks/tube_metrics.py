@@ -1,11 +1,17 @@
-"""Time tube linking and evaluation on generated data: python benchmarks/tube_metrics.py"""
+"""Time tube linking and evaluation on generated data."""
 
-import argparse
-import time
+import functools
+from argparse import Namespace
+from collections.abc import Iterator
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 
+from benchmarks import floors
+from benchmarks.measure import MOTIONBEAM, measure, measure_call
+from benchmarks.table import Row
 from motionbeam.metrics.tube_map import evaluate_tubes
 from motionbeam.schemas.tables import ANNOTATIONS, TUBES
 from motionbeam.schemas.tube_settings import LinkingSettings
@@ -13,6 +19,7 @@ from motionbeam.tubes.linking import link_tubes
 from motionbeam.tubes.microtubes import MicroTubes
 
 CLASSES = [f"class {index}" for index in range(24)]
+H100_FRAMES_PER_SECOND = 6300  # the compiled network alone
 CANDIDATES_PER_CLASS = 10
 VIDEO_FRAMES = 180  # about the mean of UCF101-24
 
@@ -36,12 +43,20 @@ def full_steps(rng: np.random.Generator, frames: int, steady: bool) -> list[Micr
     return steps
 
 
-def time_linking(name: str, steps: list[MicroTubes], trim: bool) -> None:
-    list(link_tubes(steps[:20], "warm-up", CLASSES, 25.0, LinkingSettings(), trim))
-    start = time.perf_counter()
-    rows = sum(map(len, link_tubes(steps, "video", CLASSES, 25.0, LinkingSettings(), trim)))
-    rate = len(steps) / (time.perf_counter() - start)
-    print(f"linking, {name}, trim={trim}: {rate:,.0f} frames/s, {rows:,} rows")
+def time_linking(name: str, steps: list[MicroTubes], trim: bool) -> Row:
+    def link(some: list[MicroTubes]) -> int:
+        return sum(map(len, link_tubes(some, "video", CLASSES, 25.0, LinkingSettings(), trim)))
+
+    link(steps[:20])
+    cost, _ = measure_call(lambda: link(steps))
+    return Row(
+        "Linking and trimming" if trim else "Linking",
+        f"{len(steps):,} frames of 240 {name} candidates",
+        cost.cpu_seconds,
+        cost.peak_megabytes,
+        "VGG-16 at an H100's rate",
+        len(steps) / H100_FRAMES_PER_SECOND,
+    )
 
 
 def tube_table(
@@ -68,7 +83,9 @@ def tube_table(
     return pa.table(columns).cast(ANNOTATIONS)
 
 
-def time_evaluation(rng: np.random.Generator, num_videos: int, tubes_per_video: int) -> None:
+def time_evaluation(
+    rng: np.random.Generator, folder: Path, num_videos: int = 900, tubes_per_video: int = 20
+) -> Iterator[Row]:
     videos = np.arange(num_videos * 3 // 2) % num_videos  # half the videos have two actors
     labels, places = videos % len(CLASSES), random_boxes(rng, len(videos))
     truth = tube_table(rng, videos, labels, places)
@@ -77,28 +94,26 @@ def time_evaluation(rng: np.random.Generator, num_videos: int, tubes_per_video: 
     guesses = rng.integers(0, len(CLASSES), len(actors))
     guesses = np.where(rng.random(len(actors)) < 0.25, labels[actors], guesses)
     tubes = tube_table(rng, videos[actors], guesses, places[actors]).select(TUBES.names)
+    name, floor = f"{num_videos} videos, {len(tubes):,} boxes", floors.of_bytes(tubes.nbytes)
     for protocol in ("voc", "act"):
-        start = time.perf_counter()
-        evaluate_tubes(truth, tubes, protocol)
-        print(
-            f"evaluation, {protocol}: {time.perf_counter() - start:.2f} s for {num_videos} videos, "
-            f"{len(actors):,} tubes, {len(tubes):,} boxes"
+        cost, _ = measure_call(functools.partial(evaluate_tubes, truth, tubes, protocol))
+        yield Row(
+            f"Tube mAP, {protocol}",
+            name,
+            cost.cpu_seconds,
+            cost.peak_megabytes,
+            floor_seconds=floor,
         )
+    truth_file, tubes_file = folder / "truth.parquet", folder / "tubes.parquet"
+    pq.write_table(truth, truth_file)
+    pq.write_table(tubes, tubes_file)
+    cost = measure(*MOTIONBEAM, "evaluate-tubes", "--truth", truth_file, "--tubes", tubes_file)
+    yield Row("evaluate-tubes", name, cost.cpu_seconds, cost.peak_megabytes, floor_seconds=floor)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--videos", type=int, default=900)
-    parser.add_argument("--tubes-per-video", type=int, default=20)
-    parser.add_argument("--frames", type=int, default=10_000, help="length of the linked video")
-    arguments = parser.parse_args()
+def rows(options: Namespace) -> Iterator[Row]:
     rng = np.random.default_rng(0)
-    for name, steady in (("weak and steady", True), ("random places and scores", False)):
-        steps = full_steps(rng, arguments.frames, steady)
-        for trim in (False, True):
-            time_linking(name, steps, trim)
-    time_evaluation(rng, arguments.videos, arguments.tubes_per_video)
-
-
-if __name__ == "__main__":
-    main()
+    for name, steady in (("weak, steady", True), ("random", False)):
+        steps = full_steps(rng, 10_000, steady)
+        yield from (time_linking(name, steps, trim) for trim in (False, True))
+    yield from time_evaluation(rng, options.folder)
