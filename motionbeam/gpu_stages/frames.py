@@ -47,6 +47,7 @@ class InputReader:
     def __init__(self, reader: VideoReader, video_id: str, wanted: InputFormat) -> None:
         self._reader, self._video_id, self._format = reader, video_id, wanted
         self._images: dict[int, np.ndarray] = {}  # as decoded
+        self._squares: dict[int, np.ndarray] = {}  # of those images that have been needed
         self._last = -1  # the number of the last frame decoded
         if "flow" in wanted.streams:
             from motionbeam.gpu_stages.flow_images import FlowStacker  # compiles its kernels
@@ -61,7 +62,9 @@ class InputReader:
             self._images[own], self._last = image, own
         if number > self._last:
             return False
-        self._images = {own: image for own, image in self._images.items() if own >= number}
+        for passed in [own for own in self._images if own < number]:
+            del self._images[passed]
+            self._squares.pop(passed, None)
         return True
 
     def pixels(self) -> np.ndarray:
@@ -76,12 +79,14 @@ class InputReader:
         return parts[0] if len(parts) == 1 else cv2.merge(parts)
 
     def _square(self, number: int) -> np.ndarray:
-        image, (across, down) = self._images[number], self._format.padding
-        if across or down:
-            left, top = padding_offset(self._video_id, number, self._format.padding)
-            sides = top, down - top, left, across - left
-            image = cv2.copyMakeBorder(image, *sides, cv2.BORDER_REFLECT)
-        return resize(image, self._format.size)
+        if number not in self._squares:
+            image, (across, down) = self._images[number], self._format.padding
+            if across or down:
+                left, top = padding_offset(self._video_id, number, self._format.padding)
+                sides = top, down - top, left, across - left
+                image = cv2.copyMakeBorder(image, *sides, cv2.BORDER_REFLECT)
+            self._squares[number] = resize(image, self._format.size)
+        return self._squares[number]
 
 
 def every_nth(items: Iterable[_Item], interval: int) -> Iterator[_Item]:
