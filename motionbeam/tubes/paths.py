@@ -1,7 +1,8 @@
 """Greedy online assignment of micro-tubes to paths (Singh et al., ICCV 2017, on micro-tubes)."""
 
-import numba
 import numpy as np
+
+from motionbeam.compiling import inline, kernel
 
 _RANKING_SCORES = 4  # paths choose in order of the mean of this many of their best scores
 
@@ -35,7 +36,7 @@ PATH = np.dtype(
 )
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def extend_paths(
     live: np.ndarray,
     next_id: int,
@@ -94,7 +95,7 @@ def extend_paths(
     return paths[:count], next_id
 
 
-@numba.njit(cache=True)
+@inline
 def _chain_by_class(candidates: np.ndarray, num_classes: int) -> tuple[np.ndarray, np.ndarray]:
     """Each class's first candidate, and each candidate's next of the same class; -1 for none."""
     first, following = np.full(num_classes, -1), np.full(len(candidates), -1)
@@ -104,7 +105,7 @@ def _chain_by_class(candidates: np.ndarray, num_classes: int) -> tuple[np.ndarra
     return first, following
 
 
-@numba.njit(cache=True)
+@inline
 def _best_first(paths: np.ndarray) -> np.ndarray:
     keys = np.zeros(len(paths))
     for index in range(len(paths)):
@@ -114,7 +115,7 @@ def _best_first(paths: np.ndarray) -> np.ndarray:
     return np.argsort(keys, kind="mergesort")
 
 
-@numba.njit(cache=True, inline="always")
+@inline
 def _choose(
     path: np.record,
     candidates: np.ndarray,
@@ -136,7 +137,7 @@ def _choose(
     return chosen
 
 
-@numba.njit(cache=True)
+@inline
 def _box_on(detection: np.record, frame: int) -> tuple[float, float, float, float]:
     """A micro-tube's box on a frame before its last; its first box if it starts later."""
     share = 0.0
@@ -151,7 +152,7 @@ def _box_on(detection: np.record, frame: int) -> tuple[float, float, float, floa
     )
 
 
-@numba.njit(cache=True)
+@inline
 def _link_overlap(path: np.record, candidate: np.record) -> float:
     """geometry.box_iou, which Numba cannot compile, where the path and the candidate meet."""
     x1, y1, x2, y2 = _box_on(candidate, path.last_frame)
@@ -163,7 +164,7 @@ def _link_overlap(path: np.record, candidate: np.record) -> float:
     return width * height / (areas - width * height)
 
 
-@numba.njit(cache=True)
+@inline
 def _start(path: np.record, detection: np.record, path_id: int) -> None:
     path.id, path.label, path.length = path_id, detection.label, 0
     path.last_frame = path.weak_since = detection.first_frame
@@ -171,7 +172,7 @@ def _start(path: np.record, detection: np.record, path_id: int) -> None:
         path.best_scores[rank] = 0
 
 
-@numba.njit(cache=True)
+@inline
 def _append(path: np.record, detection: np.record, weak_score: float) -> None:
     # A video's last step may overlap the one before: keep only the part that is new.
     first_box = _box_on(detection, path.last_frame)

@@ -1,10 +1,11 @@
 """Where along a path the action is, from its per-frame scores."""
 
-import numba
 import numpy as np
 
+from motionbeam.compiling import inline
 
-@numba.njit(cache=True)
+
+@inline
 def action_frames(scores: np.ndarray, penalty: float) -> np.ndarray:
     """Viterbi trimming: the mask of action frames with the greatest total, for scores (frames,).
 
@@ -27,7 +28,7 @@ def action_frames(scores: np.ndarray, penalty: float) -> np.ndarray:
     return mask
 
 
-@numba.njit(cache=True)
+@inline
 def long_stretches_below(scores: np.ndarray, level: float, max_frames: int) -> np.ndarray:
     """The mask of frames that lie in a run of more than `max_frames` scores below `level`."""
     mask = scores < level
@@ -37,7 +38,7 @@ def long_stretches_below(scores: np.ndarray, level: float, max_frames: int) -> n
     return mask
 
 
-@numba.njit(cache=True)
+@inline
 def equal_runs(values: np.ndarray) -> list[tuple[int, int]]:
     """The start and stop of each run of equal values."""
     runs = []

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-import numba
 import numpy as np
 import pyarrow as pa
 
+from motionbeam.compiling import inline, kernel
 from motionbeam.schemas.tables import TUBES
 from motionbeam.tubes.trimming import action_frames, equal_runs, long_stretches_below
 
@@ -19,7 +19,7 @@ ROW = np.dtype(
 )
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def tube_rows(
     detections: np.ndarray,
     trim: bool,
@@ -91,7 +91,7 @@ def rows_to_table(
     return pa.table(columns, schema=TUBES)
 
 
-@numba.njit(cache=True)
+@inline
 def _interpolate(path: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """A path's boxes (frames, 4) and scores (frames,) on every frame from its first to its last.
 
@@ -114,12 +114,12 @@ def _interpolate(path: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return boxes, scores
 
 
-@numba.njit(cache=True)
+@inline
 def _merge(old: float, new: float) -> float:
     return new if np.isnan(old) else (old + new) / 2
 
 
-@numba.njit(cache=True)
+@inline
 def _fill_linearly(values: np.ndarray) -> None:
     """Replace the NaNs that lie between numbers."""
     known = 0
@@ -131,7 +131,7 @@ def _fill_linearly(values: np.ndarray) -> None:
             known = frame
 
 
-@numba.njit(cache=True)
+@inline
 def _mean_of_best(scores: np.ndarray, count: int) -> float:
     if len(scores) > count:
         scores = scores[np.argsort(scores, kind="mergesort")[-count:]]

@@ -1,9 +1,14 @@
 from itertools import product
 
+import numba
 import numpy as np
 import pytest
 
-from motionbeam.tubes.trimming import action_frames, long_stretches_below
+from motionbeam.tubes import trimming
+
+# Compiled again, since Python cannot call an inline function.
+action_frames = numba.njit(trimming.action_frames.py_func)
+long_stretches_below = numba.njit(trimming.long_stretches_below.py_func)
 
 
 def total(mask, scores, penalty):
