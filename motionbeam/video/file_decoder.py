@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from motionbeam.schemas import heartbeat
 from motionbeam.schemas.errors import VideoError
 from motionbeam.schemas.records import Landmark, VideoInfo
-from motionbeam.video import ffmpeg_log
+from motionbeam.video import containers, ffmpeg_log
 from motionbeam.video.sizes import require_within_limit
 from motionbeam.video.storage import explained, open_file
 
@@ -47,8 +47,9 @@ class FileDecoder:
         with contextlib.ExitStack() as stack:
             with explained("cannot open the file"):
                 file = stack.enter_context(open_file(uri))
-                self.start = file.read(12)  # which names the container
-                self.num_bytes = file.seek(0, os.SEEK_END) if self.start[:4] == b"RIFF" else None
+                self.start = file.read(containers.START_BYTES)
+                stated = containers.stated_size(self.start)
+                self.lacks_bytes = file.seek(0, os.SEEK_END) < stated if stated else None
                 file.seek(0)
             if not self.start:
                 raise VideoError("the file is empty")

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from motionbeam.schemas.records import Damage, Landmark, Survey, VideoInfo
-from motionbeam.video import ffmpeg_log
+from motionbeam.video import containers, ffmpeg_log
 from motionbeam.video.file_decoder import FileDecoder
 from motionbeam.video.folder_decoder import FolderDecoder
 from motionbeam.video.storage import is_frame_folder
@@ -26,7 +26,6 @@ _DAMAGED = re.compile(
     rb"|invalid as first byte of an EBML|exceeds containing master|Packet mismatch"
 )
 _SUSPECT = re.compile(rb"Packet corrupt")  # also said where two transport streams were joined
-_MATROSKA = b"\x1a\x45\xdf\xa3"
 
 
 def survey_video(uri: str, spacing: int = LANDMARK_SPACING, last: int | None = None) -> Survey:
@@ -110,11 +109,12 @@ class _Complaints:
 def _has_lost_its_end(decoder: FileDecoder, reached: float) -> bool:
     """Whether a file that gave `reached` frames' time was cut, though FFmpeg did not say so."""
     start, claimed = decoder.start, decoder.info.num_frames_from_header
-    if decoder.num_bytes is not None:  # an AVI file states its size, unless it went down a pipe
-        stated = int.from_bytes(start[4:8], "little")
-        return decoder.num_bytes < stated < 2**32 - 1 and reached + 0.5 < claimed
+    if decoder.lacks_bytes is not None:  # those of an index at the end cost no frame
+        return decoder.lacks_bytes and not 0 < claimed <= reached + 0.5
     # FFmpeg notices a cut in these, whose headers may count longer sound or frames edited out.
-    if ffmpeg_log.IS_AUDIBLE and (start[4:8] == b"ftyp" or start.startswith(_MATROSKA)):
+    if ffmpeg_log.IS_AUDIBLE and containers.is_mp4_or_matroska(start):
+        return False
+    if containers.states_no_length(start):
         return False
     return reached + 2 < WHOLE_SHARE * claimed
 

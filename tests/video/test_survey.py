@@ -105,17 +105,25 @@ def test_a_wrong_count_in_the_header_is_no_damage(tmp_path, claimed):
     assert found.damage is None
 
 
-def test_sound_that_outlasts_the_picture_is_no_damage(tmp_path):
-    with av.open(str(tmp_path / "a.mkv"), "w") as file:
-        video = file.add_stream("mpeg4", 25, width=160, height=120)
-        audio = file.add_stream("pcm_s16le", 8000, layout="mono")
+@pytest.mark.parametrize("name", ["a.mkv", "a.flv", "a.wmv", "a.ts", "a.m2ts", "a.mpg"])
+def test_sound_that_outlasts_the_picture_is_no_damage(tmp_path, name):
+    with av.open(str(tmp_path / name), "w") as file:
+        codecs = ("flv", "aac") if name == "a.flv" else ("mpeg2video", "mp2")
+        video = file.add_stream(codecs[0], 25, width=160, height=120)
+        audio = file.add_stream(codecs[1], 32000, layout="mono")
         for image in moving():
             file.mux(video.encode(av.VideoFrame.from_ndarray(image, "bgr24")))
-        silence = av.AudioFrame.from_ndarray(np.zeros((1, 32000), np.int16), layout="mono")
-        silence.sample_rate, silence.pts = 8000, 0
+        silence = av.AudioFrame.from_ndarray(np.zeros((1, 128000), np.int16), layout="mono")
+        silence.sample_rate, silence.pts = 32000, 0
         file.mux([*video.encode(), *audio.encode(silence)])
-    found = survey(tmp_path / "a.mkv")
-    assert (found.info.num_frames_from_header, found.num_frames, found.damage) == (100, 30, None)
+    found = survey(tmp_path / name)
+    assert found.info.num_frames_from_header > 90
+    assert (found.num_frames, found.damage) == (30, None)
+
+
+def test_a_cut_wmv_file_is_known_by_its_size(tmp_path):
+    clip = encode(tmp_path / "a.wmv", moving(60), "wmv2")
+    assert "cut short" in survey(cut_short(clip, packets(clip)[30][0])).damage.reason
 
 
 def test_joined_transport_streams_are_no_damage(tmp_path):
