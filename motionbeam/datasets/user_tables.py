@@ -30,6 +30,9 @@ MAX_CELLS = 400_000_000
 MAX_COLUMNS = 1000
 MAX_LINES_ABOVE_HEADER = 50
 
+# Text that a spreadsheet would run, after any apostrophes. In CSV, one more marks it as text.
+FORMULA = r"'*[-=+@\t\r]"
+
 _NUMBER = r"^[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?$"
 _THOUSANDS = r"^[+-]?[1-9]\d{0,2}%s\d{3}$"
 # How R, pandas, spreadsheets and databases write a missing number. In text they are just text.
@@ -192,7 +195,7 @@ def _read_csv(uri: str, required: Sequence[str]) -> UserTable:
     if (last_line := header_line + line_counts.sum()) < text.count("\n"):
         raise UsageError(f"{uri}, line {last_line} or the next: a double quote is never closed")
     lines = header_line + 1 + np.cumsum(line_counts) - line_counts
-    cells = cells.rename_columns(names).filter(pa.array(is_filled))
+    cells = pa.table([_unmarked(column) for column in cells.columns], names).filter(is_filled)
     return UserTable(uri, cells, lines[is_filled], "line", uses_semicolons=delimiter == ";")
 
 
@@ -224,7 +227,7 @@ def _find_header(
             [cells] = database.execute(f"FROM read_csv(?, {_CSV_AS_TEXT})", path).fetchall()
         except (duckdb.Error, ValueError):  # a title need not be valid CSV
             continue
-        names = [column_name(cell or "") for cell in cells]
+        names = list(map(column_name, _unmarked(pa.array(cell or "" for cell in cells)).tolist()))
         if set(required) <= set(names):
             return number, delimiter, _column_names(uri, names)
         nearest = max(nearest or names, names, key=lambda found: len(set(required) & set(found)))
@@ -242,6 +245,10 @@ def _column_names(uri: str, header: Collection[str]) -> list[str]:
 def column_name(name: str) -> str:
     """A header cell as UserTable spells it."""
     return re.sub(r"[\s_-]+", "_", name.strip().lower())
+
+
+def _unmarked(text: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
+    return pc.replace_substring_regex(text, f"^'({FORMULA})", r"\1")
 
 
 def _matches(column: pa.Array | pa.ChunkedArray, pattern: str) -> NDArray[np.bool_]:

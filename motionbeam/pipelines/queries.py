@@ -2,16 +2,17 @@
 
 import contextlib
 import posixpath
+import re
 import tempfile
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import duckdb
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet as pq
 
+from motionbeam.datasets.user_tables import FORMULA
 from motionbeam.schemas.errors import MotionbeamError, UsageError
 from motionbeam.schemas.locations import Location
 from motionbeam.schemas.storage_errors import explaining_storage_errors
@@ -20,7 +21,8 @@ from motionbeam.store.datasets import SCHEMAS, open_dataset
 from motionbeam.store.run_folder import RunFolder
 
 BATCH_ROWS = 4096
-FORMULA_START = r"[-=+@\t\r]"
+_TEXT_IN_CSV = ("varchar", "enum", "list", "array", "struct", "map")  # DuckDB's types
+_MARKING = f"^({FORMULA})", r"'\1"  # a pattern and its replacement
 
 
 def query(run: Location, sql: str, parameters: Sequence[Any] = ()) -> pa.Table:
@@ -38,12 +40,12 @@ def write_query(run: Location, sql: str, out: Location) -> int:
     if any(url.startswith(folder.path(name, "")) for name in SCHEMAS):
         raise UsageError(f"{out} would become part of a table of the run; write it elsewhere")
     with running_query(run, sql) as result, files.write_atomically(url) as path:
-        batches = _batches(_with_lists_as_text(result) if suffix == ".csv" else result)
+        batches = _batches(_for_spreadsheets(result) if suffix == ".csv" else result)
         opener = pyarrow.csv.CSVWriter if suffix == ".csv" else pq.ParquetWriter
         count = 0
         with opener(path, batches.schema) as writer:
             for batch in batches:
-                writer.write_batch(_without_formulas(batch) if suffix == ".csv" else batch)
+                writer.write_batch(batch)
                 count += len(batch)
     return count
 
@@ -75,21 +77,16 @@ def _batches(result: duckdb.DuckDBPyRelation) -> pa.RecordBatchReader:
     return result.to_arrow_reader(BATCH_ROWS)
 
 
-def _with_lists_as_text(result: duckdb.DuckDBPyRelation) -> duckdb.DuckDBPyRelation:
-    is_plain = [kind.id not in ("list", "array", "struct", "map", "enum") for kind in result.types]
-    columns = [
-        duckdb.SQLExpression(f"#{number}" if plain else f"#{number}::VARCHAR").alias(name)
-        for number, (name, plain) in enumerate(zip(result.columns, is_plain, strict=True), 1)
-    ]
+def _for_spreadsheets(result: duckdb.DuckDBPyRelation) -> duckdb.DuckDBPyRelation:
+    """Lists become text, and an apostrophe goes before text that a spreadsheet would run.
+
+    Column names are such text too, since PIVOT makes them of labels.
+    """
+    columns = []
+    for number, (name, kind) in enumerate(zip(result.columns, result.types, strict=True), 1):
+        column = duckdb.SQLExpression(f"#{number}")
+        if kind.id in _TEXT_IN_CSV:
+            marking = map(duckdb.ConstantExpression, _MARKING)
+            column = duckdb.FunctionExpression("regexp_replace", column.cast("VARCHAR"), *marking)
+        columns.append(column.alias(re.sub(*_MARKING, name)))
     return result.project(*columns)
-
-
-def _without_formulas(batch: pa.RecordBatch) -> pa.RecordBatch:
-    """An apostrophe goes before text that a spreadsheet would otherwise run."""
-    columns = [
-        pc.replace_substring_regex(column, f"^({FORMULA_START})", r"'\1")
-        if pa.types.is_string(column.type)
-        else column
-        for column in batch.columns
-    ]
-    return pa.record_batch(columns, batch.schema)

@@ -40,12 +40,13 @@ def test_whatever_csv_writes_is_read_back(read, seed):
     rng = random.Random(seed)
     header = ["path", "label", "group"][: 1 + seed % 3]
     rows = [
-        ["".join(rng.choices("aé0#,;|'\"\\ \t", k=6)).strip() or "x" for _ in header]
+        ["".join(rng.choices("aé0#=-,;|'\"\\ \t", k=6)).strip() or "x" for _ in header]
         for _ in range(30)
     ]
     text = io.StringIO()
     delimiter = rng.choice(",;\t|") if len(header) > 1 else ","
-    csv.writer(text, delimiter=delimiter).writerows([header, *rows])
+    marked = [["'" * (c.lstrip("'")[:1] in ("=", "-", "\t")) + c for c in row] for row in rows]
+    csv.writer(text, delimiter=delimiter).writerows([header, *marked])
     assert [list(row.values()) for row in read(text.getvalue()).cells.to_pylist()] == rows
 
 

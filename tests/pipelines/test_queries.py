@@ -10,6 +10,9 @@ import pytest
 
 import motionbeam
 from motionbeam import UsageError
+from motionbeam.datasets.listing import list_videos
+from motionbeam.datasets.scores import read_scores
+from motionbeam.datasets.user_tables import read_user_table
 
 SMALL = {"encoding": {"num_components": 4, "num_samples": 2000}}
 ODD_NAMES = ("it's; DROP TABLE videos.avi", "=1+1.avi", "-dash.avi")
@@ -91,6 +94,26 @@ def test_csv_keeps_text_as_text_and_parquet_keeps_it_exactly(run, tmp_path):
 
     assert motionbeam.write_query(run, sql, tmp_path / "out.parquet") == 6
     assert pq.read_table(tmp_path / "out.parquet")["label"][-1].as_py() == "=2*3"
+
+
+def test_an_exported_csv_reads_back_as_the_same_text(run, videos, tmp_path):
+    out, listed = tmp_path / "out.csv", list_videos(str(videos))
+    motionbeam.write_query(run, "SELECT uri AS path, video_id AS id, label FROM videos", out)
+    again = list_videos(str(out))
+    assert [(one.video_id, one.labels) for one in again] == [
+        (one.video_id, one.labels) for one in listed
+    ]
+
+    sql = "PIVOT videos ON label USING count(*) GROUP BY video_id"
+    motionbeam.write_query(run, sql, out)
+    assert out.read_text().startswith('"video_id","007","\'=2*3"')
+    scores = read_scores(str(out), [one.video_id for one in listed], ["007", "=2*3"])
+    assert scores.scores_of("=2*3/-dash.avi", None) == [0, 1]
+
+    names = ["-clip.avi", "'-clip.avi", "''@a", "'tis", "a'-"]
+    quoted = ", ".join(f"$${name}$$" for name in names)
+    motionbeam.write_query(run, f"SELECT unnest([{quoted}]) AS path", out)
+    assert read_user_table(str(out), ["path"]).text("path").to_pylist() == names
 
 
 def test_a_failed_or_misplaced_export_changes_nothing(run, tmp_path):
