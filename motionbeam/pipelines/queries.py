@@ -21,7 +21,7 @@ from motionbeam.store.datasets import SCHEMAS, open_dataset
 from motionbeam.store.run_folder import RunFolder
 
 BATCH_ROWS = 4096
-_TEXT_IN_CSV = ("varchar", "enum", "list", "array", "struct", "map")  # DuckDB's types
+_TEXT_IN_CSV = ("varchar", "enum", "interval", "list", "array", "struct", "map")  # DuckDB's types
 _MARKING = f"^({FORMULA})", r"'\1"  # a pattern and its replacement
 
 
@@ -69,8 +69,12 @@ def running_query(
                 yield result
         except (duckdb.OutOfMemoryException, duckdb.IOException) as error:
             raise MotionbeamError(str(error)) from None
-        except duckdb.Error as error:
+        except duckdb.CatalogException as error:
             raise UsageError(f"{error}\nThe tables are {', '.join(SCHEMAS)}.") from None
+        except duckdb.Error as error:
+            raise UsageError(str(error)) from None
+        except pa.ArrowNotImplementedError as error:
+            raise UsageError(f"{error}; cast that column, as with ::VARCHAR") from None
 
 
 def _batches(result: duckdb.DuckDBPyRelation) -> pa.RecordBatchReader:

@@ -116,6 +116,13 @@ def test_an_exported_csv_reads_back_as_the_same_text(run, videos, tmp_path):
     assert read_user_table(str(out), ["path"]).text("path").to_pylist() == names
 
 
+def test_a_length_of_time_is_text_in_csv_and_explained_in_parquet(run, tmp_path):
+    motionbeam.write_query(run, sql := "SELECT to_seconds(61) AS time", tmp_path / "out.csv")
+    assert (tmp_path / "out.csv").read_text() == '"time"\n"00:01:01"\n'
+    with pytest.raises(UsageError, match="cast that column"):
+        motionbeam.write_query(run, sql, tmp_path / "out.parquet")
+
+
 def test_a_failed_or_misplaced_export_changes_nothing(run, tmp_path):
     (out := tmp_path / "out.csv").write_text("mine")
     with pytest.raises(UsageError, match="convert"):
