@@ -110,6 +110,8 @@ def _find_video(run: RunFolder, name: str, moved: Location | None, target: str) 
     videos, errors = read_videos(run), run.read_table("errors", ERRORS)
     video_ids, uris = videos["video_id"].to_pylist(), videos["uri"].to_pylist()
     video_id = NameIndex(video_ids).find(name, str(run))
+    if video_id is None and name and uris.count(path := user_files.to_uri(name)) == 1:
+        video_id = video_ids[uris.index(path)]
     if video_id is None:
         if failed := errors.filter(pc.field("video_id") == name).to_pylist():
             raise UsageError(f"'{name}' failed, so it has no results: {failed[0]['reason']}")

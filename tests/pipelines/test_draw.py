@@ -166,6 +166,13 @@ def test_bad_usage_is_explained_and_writes_nothing(
     assert not list(tmp_path.iterdir())
 
 
+def test_a_video_may_be_named_by_its_path(tracked, tmp_path):
+    by_id, by_path = tmp_path / "id.png", tmp_path / "path.png"
+    motionbeam.draw(tracked, "pan.avi", by_id)
+    motionbeam.draw(tracked, os.path.relpath(tracked.parent / "pan.avi", "."), by_path)
+    assert by_path.read_bytes() == by_id.read_bytes()
+
+
 def test_no_video_is_overwritten(tracked, tmp_path):
     os.link(tracked.parent / "pan.avi", link := tmp_path / "link.mp4")
     shutil.copy(link, moved := tmp_path / "moved.mp4")
