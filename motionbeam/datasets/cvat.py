@@ -75,17 +75,15 @@ def _check_shapes(task: Task) -> None:
 
 def _named(uri: str, tasks: Sequence[tuple[str, Task]], footage: Footage) -> list[tuple[str, Task]]:
     """Each task after the name that its rows get."""
-    folders = defaultdict(set)
+    places = defaultdict(set)
     for path, task in tasks:
-        folders[task.source].add(posixpath.dirname(path))
+        places[task.source].add(_place(path, task))
+    placed = {source for source, own in places.items() if source and _are_places(own, footage)}
     named = []
     for path, task in tasks:
         name = task.source or task.name or path
-        # CVAT records no folder, so the task's name or the export's place has to tell it.
-        if {"/", "#"} & set(task.name) and base_stem(task.name) == base_stem(name):
-            name = task.name
-        elif task.source and len(folders[task.source]) > 1:
-            name = posixpath.join(posixpath.dirname(path), task.source)
+        if task.source in placed or _is_named_by_path(task):
+            name = _place(path, task)
         named.append((footage.find(name, task.where) or name, task))
     is_unmatched = footage.samples and not any(name in footage.samples for name, _ in named)
     if is_unmatched and not any(task.source or task.name for _, task in tasks):
@@ -94,6 +92,25 @@ def _named(uri: str, tasks: Sequence[tuple[str, Task]], footage: Footage) -> lis
             f"instead, or rename the file like '{base_stem(next(iter(footage.samples)))}.zip'"
         )
     return named
+
+
+def _is_named_by_path(task: Task) -> bool:
+    has_path = bool({"/", "#"} & set(task.name))
+    return has_path and base_stem(task.name) == base_stem(task.source or task.name)
+
+
+def _place(path: str, task: Task) -> str:
+    """CVAT records no folder, so the task's name or the export's place has to tell it."""
+    if _is_named_by_path(task):
+        return task.name
+    return posixpath.join(posixpath.dirname(path), task.source)
+
+
+def _are_places(paths: set[str], footage: Footage) -> bool:
+    """Whether these paths of one source lead to videos, and not just to batches of exports."""
+    if not footage.samples:
+        return len(paths) > 1
+    return any(footage.find(path, "the annotations") for path in sorted(paths) if "/" in path)
 
 
 def _check_apart(name: str, tasks: Sequence[Task]) -> None:

@@ -176,3 +176,30 @@ def test_bad_documents(write, text, message):
 def test_a_broken_download(write):
     with pytest.raises(UsageError, match="as a zip file"):
         read_tubes(write("a.zip", "<html>Sign in</html>"))
+
+
+def test_a_folder_tells_the_video_even_if_its_namesake_has_no_export(write, write_clip, tmp_path):
+    for day in ("day1", "day2"):
+        write_clip(f"videos/{day}/clip.mp4")
+    write("cvat/day2/task.xml", document(track(0, 1)))
+    tubes = read_tubes(str(tmp_path / "cvat"), list_videos(str(tmp_path / "videos")))
+    assert spans(tubes) == [("day2/clip.mp4", 0, 0, 1)]
+
+
+@pytest.mark.parametrize("first", ["round1/task.xml", "task.xml"])
+def test_two_rounds_of_one_video_are_refused_and_not_dropped(write, write_clip, tmp_path, first):
+    videos = list_videos(write_clip("clip.mp4"))
+    write(f"cvat/{first}", document(track(0, 1)))
+    write("cvat/round2/task.xml", document(track(0, 1, 2)))
+    with pytest.raises(UsageError, match=r"both annotate frame 0 of 'clip.mp4'"):
+        read_tubes(str(tmp_path / "cvat"), videos)
+
+
+@pytest.mark.parametrize(("file", "name"), [("day2/task.xml", "x"), ("task.xml", "day2/clip")])
+def test_a_namesake_that_was_not_given_is_left_aside(write, write_clip, tmp_path, file, name):
+    write_clip("videos/day2/clip.mp4")
+    write("cvat/day1/task.xml", document(track(0, 1)))
+    write(f"cvat/{file}", document(track(2, 3), meta=task(name=name)))
+    videos = list_videos(str(tmp_path / "videos"))
+    tubes = truth_of(read_tubes(str(tmp_path / "cvat"), videos), videos)
+    assert spans(tubes) == [("day2/clip.mp4", 0, 2, 3)]
