@@ -116,7 +116,9 @@ def train_detector(
             trained_on=[clip.video.video_id for clip in clips],
             validated_on=sorted(held_out),
             content=list(map(content_of, sources)),
-            trim_ratio=USUAL_TRIM_RATIO,
+            # Until validation chooses, which it cannot if the first model saw every video.
+            trim=start.trim if start else False,
+            trim_ratio=start.trim_ratio if start and start.trim_ratio else USUAL_TRIM_RATIO,
             started_from=start.key if start else None,
             inherited_videos=sorted(set(start.seen_videos)) if start else [],
             inherited_content=sorted(set(inherited)),

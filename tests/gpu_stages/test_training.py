@@ -24,7 +24,7 @@ from motionbeam.schemas.records import Video, VideoInfo
 from motionbeam.schemas.tables import ANNOTATIONS
 from motionbeam.tubes.events import VideoStep
 from motionbeam.tubes.microtubes import MicroTubes
-from motionbeam.tubes.model import read_model
+from motionbeam.tubes.model import read_model, write_model
 from motionbeam.tubes.validation import choose_trimming, score_events
 
 
@@ -126,6 +126,13 @@ def test_fine_tuning_keeps_the_heads_of_classes_that_remain(train, trained, figu
             before, after = before[:, [*range(9), 10]], after[:, :10]
         assert torch.equal(before, after), name
     assert train(**options).model.key != model.key
+
+
+def test_fine_tuning_on_seen_videos_keeps_the_choice_of_trimming(train, trained, tmp_path):
+    start = str(shutil.copytree(trained.folder, tmp_path / "start"))
+    write_model(start, replace(read_model(start), trim=True, trim_ratio=0.5))
+    model = train(tmp_path / "tuned", start=start, validation_share=0.25).model
+    assert (model.validated_on, model.trim, model.trim_ratio) == ([], True, 0.5)
 
 
 def test_sgd_steps_its_rate_down_and_resumes_exactly(figures, tiny_settings, tmp_path):
