@@ -102,7 +102,9 @@ def train_detector(
     if model is None:
         classes, clips = read_clips(sources, truth, settings.training.padding)
         inherited = start.seen_content if start else []
-        held_out = hold_out(clips, groups, settings.training.validation_share, seed)
+        unseen = unseen_groups(set(survey.sources), sources, groups, inherited)
+        candidates = [clip for clip in clips if clip.video.video_id in unseen]
+        held_out = hold_out(candidates, groups, settings.training.validation_share, seed)
         held_out = unseen_groups(held_out, sources, groups, inherited)
         clips = [clip for clip in clips if clip.video.video_id not in held_out]
         sampler = PairSampler(clips, classes, settings.training, settings.detector.single_frames)

@@ -135,6 +135,18 @@ def test_fine_tuning_on_seen_videos_keeps_the_choice_of_trimming(train, trained,
     assert (model.validated_on, model.trim, model.trim_ratio) == ([], True, 0.5)
 
 
+def test_fine_tuning_validates_on_every_class_of_the_new_videos(train, figures, tmp_path):
+    ids, labels = (figures.annotations[name].to_pylist() for name in ("video_id", "label"))
+    label_of = {video_id: label for video_id, label in zip(ids, labels, strict=True) if label}
+    new = []
+    for label in ("tall", "wide"):
+        new += [video_id for video_id in label_of if label_of[video_id] == label][:2]
+    train(tmp_path / "start", videos=[v for v in figures.videos if v.video_id not in new])
+    model = train(tmp_path / "tuned", start=str(tmp_path / "start"), validation_share=0.1).model
+    assert set(model.validated_on) < set(new)
+    assert sorted(map(label_of.get, model.validated_on)) == ["tall", "wide"]
+
+
 def test_sgd_steps_its_rate_down_and_resumes_exactly(figures, tiny_settings, tmp_path):
     training = {"steps": 22, "batch_size": 1, "checkpoint_seconds": 0, "validation_share": 0}
     training |= {"optimiser": "sgd", "learning_rate": 0.01, "decay_steps": [10, 21]}
