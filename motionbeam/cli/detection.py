@@ -58,7 +58,10 @@ def detect(
     set_: opt.Set = None,
     dry_run: opt.DryRun = False,
 ) -> None:
-    """Find action tubes with a trained detector, and score them if there are annotations."""
+    """Find action tubes with a trained detector.
+
+    With annotations, they are also scored.
+    """
     run_job(
         context,
         motionbeam.detect,

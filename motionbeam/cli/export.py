@@ -36,7 +36,7 @@ def export_cvat(
         bool, Option("--overwrite", help="Replace files that differ, and any corrections in them.")
     ] = False,
 ) -> None:
-    """Write a run's tubes as CVAT's XML, to correct them and train again."""
+    """Write a run's tubes for correcting in CVAT."""
     written = motionbeam.export_cvat(
         run, out, videos=video or (), min_score=min_score, tolerance=tolerance, overwrite=overwrite
     )

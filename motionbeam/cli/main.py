@@ -45,7 +45,7 @@ def _options(
 
 @app.command()
 def demo(out: opt.Out = "demo-run", workers: opt.Workers = None) -> None:
-    """Generate a small video set, recognise its actions and find their tubes."""
+    """Try everything out on generated clips."""
     from motionbeam.cli.progress import showing_progress
     from motionbeam.pipelines.detector_inputs import INSTALL_HINT
 
@@ -106,7 +106,7 @@ def recognize(
     set_: opt.Set = None,
     dry_run: opt.DryRun = False,
 ) -> None:
-    """Learn to recognise labelled videos, measure the accuracy, and save a model."""
+    """Learn from labelled videos, and measure the accuracy."""
     run_job(
         context,
         motionbeam.recognize,
@@ -136,7 +136,7 @@ def predict(
     set_: opt.Set = None,
     dry_run: opt.DryRun = False,
 ) -> None:
-    """Label new videos, whole and as timelines, with a model saved by recognize."""
+    """Label new videos with a model saved by recognize."""
     run_job(
         context,
         motionbeam.predict,

@@ -20,13 +20,16 @@ def query(
     out: Annotated[
         str | None, Option(metavar="FILE", help="Write every row to this .csv or .parquet file.")
     ] = None,
+    overwrite: Annotated[
+        bool, Option("--overwrite", help="Replace the file if it exists.")
+    ] = False,
     rows: Annotated[int, Option(metavar="N", min=1, help="The most rows to print.")] = 40,
 ) -> None:
     """Run DuckDB's SQL on a run's tables."""
     from motionbeam.pipelines import queries
 
     if out is not None:
-        messages.say(f"Wrote {queries.write_query(run, sql, out):,} rows to {out}")
+        messages.say(f"Wrote {queries.write_query(run, sql, out, overwrite):,} rows to {out}")
         return
     with queries.running_query(run, sql) as result:
         result.show(max_rows=rows)

@@ -1,7 +1,7 @@
 """Fisher vectors of one descriptor type: PCA, a Gaussian mixture, and its gradients."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -38,6 +38,14 @@ class FisherCodebook:
         points = np.concatenate([(block - mean) @ axes for block in blocks])
         mixture = fit_mixture(points, settings.num_components, settings.em_steps, seed)
         return cls(mean, axes, mixture)
+
+    def padded(self, num_components: int) -> Self:
+        """With empty Gaussians after its own, to make up this number."""
+        own, more = self.mixture, (0, num_components - len(self.mixture.weights))
+        means, variances = (
+            np.pad(one, (more, (0, 0)), "edge") for one in (own.means, own.variances)
+        )
+        return replace(self, mixture=Mixture(np.pad(own.weights, more), means, variances))
 
     def reduce(self, descriptors: Floats) -> Floats:
         """(n, d) descriptors as (n, D) points."""

@@ -22,7 +22,7 @@ class Farneback:
         self, levels: Sequence[Level], median_size: int = 5, num_enlarged: int = 0
     ) -> None:
         """The first `num_enlarged` levels only enlarge the flow of the next coarser one."""
-        self.levels, self._first = levels, min(num_enlarged, len(levels) - 1)
+        self.levels, self._first = levels, num_enlarged
         self._median = {3: median_3x3, 5: median_5x5}[median_size]
         self._smoothers = [Smoother(levels[0], level) for level in levels]
         self._unfiltered = self.new_flow()

@@ -56,6 +56,12 @@ class Fit:
             *([counts[status, label] for label in self.classes] for status in ("ok", "still")),
         )
 
+    @property
+    def num_filled(self) -> int:
+        """How many Gaussians are fitted. The others stay empty, so vectors keep their length."""
+        encoding = self.job.settings.encoding
+        return min(encoding.num_components, encoding.components_per_video * len(self.sampled))
+
     @cached_property
     def codebooks(self) -> tuple[str, ...]:
         """A file for each descriptor type."""
@@ -64,6 +70,9 @@ class Fit:
             "pyramid": None,
             "sample_videos": self.sampled_rows,
         }
+        del encoding["components_per_video"]  # which matters only where it sets a limit
+        if settings.encoding.method == "fisher" and self.num_filled < encoding["num_components"]:
+            encoding["num_filled"] = self.num_filled
         key = make_key(sorted(clip.key for clip in self.sampled), encoding, settings.seed)
         return tuple(
             self.job.run.path("cache/codebooks", f"{key}-{name}.safetensors")

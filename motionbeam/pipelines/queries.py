@@ -31,7 +31,7 @@ def query(run: Location, sql: str, parameters: Sequence[Any] = ()) -> pa.Table:
         return _batches(result).read_all()
 
 
-def write_query(run: Location, sql: str, out: Location) -> int:
+def write_query(run: Location, sql: str, out: Location, overwrite: bool = False) -> int:
     """Stream a query's result to a .csv or .parquet file, and return its number of rows."""
     url, folder = files.absolute(str(out)), RunFolder(run)
     suffix = posixpath.splitext(url)[1].lower()
@@ -39,6 +39,9 @@ def write_query(run: Location, sql: str, out: Location) -> int:
         raise UsageError(f"{out} must end in .csv or .parquet")
     if any(url.startswith(folder.path(name, "")) for name in SCHEMAS):
         raise UsageError(f"{out} would become part of a table of the run; write it elsewhere")
+    with explaining_storage_errors():
+        if not overwrite and files.exists(url):
+            raise UsageError(f"{out} exists; give another name, or add --overwrite")
     with running_query(run, sql) as result, files.write_atomically(url) as path:
         batches = _batches(_for_spreadsheets(result) if suffix == ".csv" else result)
         opener = pyarrow.csv.CSVWriter if suffix == ".csv" else pq.ParquetWriter

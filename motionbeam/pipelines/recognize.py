@@ -92,9 +92,11 @@ def recognize(
             withdraw_classifier(run)
         predictions = pa.Table.from_pylist(rows, PREDICTIONS)
         run.write_table("predictions", predictions)
-        run.write_document("metrics.json", files.to_json(metrics))
         contents = {video_id: str(source.identity[1:]) for video_id, source in sources.items()}
-        notes = [*result.notes, *fusion.notes, *_copies_across(dataset, contents)]
+        if copies := _copies_across(dataset, contents):
+            metrics["warnings"] = copies
+        run.write_document("metrics.json", files.to_json(metrics))
+        notes = [*result.notes, *fusion.notes, *copies]
         result = dataclasses.replace(result, predictions=predictions, metrics=metrics, notes=notes)
         return with_report(run, result)
 

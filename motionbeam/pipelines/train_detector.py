@@ -57,7 +57,12 @@ def train_detector(
     if start and start.folder == run.path(DETECTOR_FOLDER):
         raise UsageError(f"{run} holds the model to start from; give --out a new folder")
     if start and not isinstance(settings, Settings):
-        settings = Settings(detector=start.model.settings.detector).updated(settings or {})
+        old = start.model.settings
+        inherited = {
+            "detector": old.detector.to_dict(),
+            "training": {"mirror": old.training.mirror},
+        }
+        settings = Settings().updated(inherited).updated(settings or {})
     settings = resolve_settings(settings)
     if start:
         require_tunable(start.model, settings.detector)

@@ -40,7 +40,9 @@ def headline(results: Results) -> tuple[list[Figure], str]:
     if results.job == "recognize":
         order = sorted(MEASURES, key=lambda key: key != metrics.get("measure"))
         figures = [Figure(MEASURES[key], f"{metrics[key]:.1f}", "%") for key in order]
-        return figures, f"Means over {metrics['grouping']}."
+        return figures, " ".join(
+            [f"Means over {metrics['grouping']}.", *metrics.get("warnings", ())]
+        )
     if scores := tube_scores(metrics):
         named = {f"Video-mAP @{name}": value for name, value in scores["video_map"].items()}
         named |= {"Frame-mAP": scores["frame_map"], "Video accuracy": scores["video_accuracy"]}

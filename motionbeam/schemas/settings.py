@@ -105,6 +105,8 @@ class EncodingSettings(Section):
     sample_videos: int = setting(500, 1)  # that are sampled when trajectories are not kept
     pca_fraction: float = setting(0.5, 0.01, 1)
     num_components: int = setting(256, 1, 4096)
+    # With more, Gaussians belong to single videos, and videos of one class stop looking alike.
+    components_per_video: int = setting(2, 1, 4096)
     em_steps: int = setting(20, 1, 1000)
     num_words: int = setting(4000, 1, 100_000)
 

@@ -41,6 +41,7 @@ class CodebookTask:
     descriptor: str
     training_videos: Sequence[str]
     samples: Sequence[str]
+    num_filled: int  # of a mixture's Gaussians
     output: str
 
 
@@ -79,14 +80,16 @@ def _gathered(tables: Iterable[pa.Table], max_rows: int | None) -> Iterator[pa.T
 
 
 def fit_codebook(task: CodebookTask, settings: Settings) -> None:
-    from motionbeam.encoding.codebooks import CODEBOOKS  # here, to keep Numba out of the launcher
+    # Here, to keep Numba out of the launcher.
+    from motionbeam.encoding.codebooks import CODEBOOKS
+    from motionbeam.encoding.fisher import FisherCodebook
 
-    sample = read_sample(task, settings.encoding.sample_size)
-    arrays = (
-        CODEBOOKS[settings.encoding.method]
-        .fit(sample, settings.encoding, settings.seed)
-        .to_arrays()
-    )
+    encoding = settings.encoding.updated({"num_components": task.num_filled})
+    sample = read_sample(task, encoding.sample_size)
+    codebook = CODEBOOKS[encoding.method].fit(sample, encoding, settings.seed)
+    if isinstance(codebook, FisherCodebook):
+        codebook = codebook.padded(settings.encoding.num_components)
+    arrays = codebook.to_arrays()
     write_arrays(task.output, {f"{task.descriptor}.{name}": arrays[name] for name in arrays})
 
 

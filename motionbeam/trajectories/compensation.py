@@ -51,7 +51,7 @@ def warp(earlier: Bytes, later: Bytes, homography: Floats, width: int, warped: B
 
 def derive_motion(levels: Sequence[Level], flow: Flow, homography: Matrix, motion: Flow) -> None:
     """Fill `motion` with what a flow to the warped frame would find, without computing one."""
-    backwards = np.linalg.pinv(homography)
+    backwards = np.asarray(np.linalg.pinv(homography), float)
     for level, own_flow, own_motion in zip(levels, flow, motion, strict=True):
         _undo(own_flow, _rescale(backwards, levels[0], level), level.width, own_motion)
 

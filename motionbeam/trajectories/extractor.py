@@ -21,6 +21,7 @@ from motionbeam.trajectories.texture import smaller_eigenvalues
 from motionbeam.trajectories.tracking import Tracker
 
 NO_BOXES = np.empty((0, 4), np.float32)
+MIN_ENLARGED_SIDE = 112  # pixels; the flow of a smaller level would miss limbs
 
 
 class Extractor:
@@ -37,7 +38,12 @@ class Extractor:
             width, height, settings.max_scales, settings.patch_size, settings.scale_step
         )
         self._pyramids = GreyPyramids(levels)
-        self._farneback = Farneback(levels, settings.median_size, settings.interpolated_scales)
+        can_enlarge = sum(
+            min(level.width, level.height) >= MIN_ENLARGED_SIDE for level in levels[1:]
+        )
+        self._farneback = Farneback(
+            levels, settings.median_size, min(settings.interpolated_scales, can_enlarge)
+        )
         self._trackers = [Tracker(level, settings) for level in levels]
         self._describers = [Describer(level, settings) for level in levels]
         self._backlog = Backlog(levels, settings)

@@ -200,3 +200,16 @@ def test_a_long_video_gets_a_timeline(recognize, tmp_path):
     np.testing.assert_array_equal(
         *(to_matrix(pq.read_table(run / name)["vector"]) for name in ("window_vectors", "vectors"))
     )
+
+
+def test_few_videos_fill_few_gaussians(video_set, tmp_path):
+    def filled(per_video):
+        encoding = {"num_components": 32, "num_samples": 2000, "components_per_video": per_video}
+        settings = {"encoding": encoding, "job": {"save_model": False}}
+        videos, splits = video_set / "videos", video_set / "splits"
+        motionbeam.recognize(videos, tmp_path, splits=splits, method="dt", settings=settings)
+        training = motionbeam.open_run(tmp_path).vectors(1, "train").matrix
+        assert training.shape == (12, 2 * 32 * 213)
+        return training[:, : 32 * 15].reshape(12, 32, 15).any((0, 2)).sum()
+
+    assert (filled(2), filled(3)) == (24, 32)

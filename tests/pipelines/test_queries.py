@@ -98,7 +98,11 @@ def test_csv_keeps_text_as_text_and_parquet_keeps_it_exactly(run, tmp_path):
 
 def test_an_exported_csv_reads_back_as_the_same_text(run, videos, tmp_path):
     out, listed = tmp_path / "out.csv", list_videos(str(videos))
-    motionbeam.write_query(run, "SELECT uri AS path, video_id AS id, label FROM videos", out)
+    motionbeam.write_query(
+        run, "SELECT uri AS path, video_id AS id, label FROM videos", out, overwrite=True
+    )
+    with pytest.raises(UsageError, match="--overwrite"):
+        motionbeam.write_query(run, "FROM videos", out)
     again = list_videos(str(out))
     assert [(one.video_id, one.labels) for one in again] == [
         (one.video_id, one.labels) for one in listed
@@ -126,7 +130,9 @@ def test_a_length_of_time_is_text_in_csv_and_explained_in_parquet(run, tmp_path)
 def test_a_failed_or_misplaced_export_changes_nothing(run, tmp_path):
     (out := tmp_path / "out.csv").write_text("mine")
     with pytest.raises(UsageError, match="convert"):
-        motionbeam.write_query(run, "SELECT video_id::INTEGER FROM videos", out)
+        motionbeam.write_query(run, "SELECT video_id::INTEGER FROM videos", out, overwrite=True)
+    with pytest.raises(UsageError, match="--overwrite"):
+        motionbeam.write_query(run, "FROM videos", out)
     assert out.read_text() == "mine"
     with pytest.raises(UsageError, match="part of a table"):
         motionbeam.write_query(run, "FROM videos", run / "videos" / "more.parquet")

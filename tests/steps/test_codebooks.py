@@ -26,7 +26,7 @@ def sample(folder, groups, seed, max_rank, max_rows=None):
         outputs.append(str(folder / f"sample-{len(outputs)}"))
         clips = [SimpleNamespace(video_id=name, files=[str(folder / name)]) for name in group]
         sample_descriptors(SampleTask(clips, max_rank, max_rows, outputs[-1]), Settings(seed=seed))
-    return read_sample(CodebookTask("hog", ["small", "large"], outputs, ""), 2000)
+    return read_sample(CodebookTask("hog", ["small", "large"], outputs, 1, ""), 2000)
 
 
 def test_the_sample_is_uniform_over_training_trajectories(tmp_path):

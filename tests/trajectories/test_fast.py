@@ -8,13 +8,13 @@ from motionbeam.schemas.settings import resolve_settings
 
 def panning(block_speed):
     """The camera pans by (2, 1) pixels a frame. A block slides along the scene."""
-    noise = np.random.default_rng(0).normal(128, 250, (2, 200, 260))
+    noise = np.random.default_rng(0).normal(128, 250, (2, 260, 360))
     scene, block = (cv2.GaussianBlur(one, None, 2).clip(0, 255).astype("u1") for one in noise)
     frames = []
     for time in range(20):
         frame, left = scene.copy(), 80 + block_speed * time
         frame[70:120, left : left + 50] = block[:50, :50]
-        frames.append(frame[time : time + 150, 2 * time : 2 * time + 200])
+        frames.append(frame[time : time + 230, 2 * time : 2 * time + 300])
     return frames
 
 
