@@ -216,8 +216,32 @@ def _splatter(lanes: int) -> Any:
     return intrinsic(splat)
 
 
-load, load8 = _loader(LANES), _loader(8)
-splat, splat8 = _splatter(LANES), _splatter(8)
+load, load8, load32 = _loader(LANES), _loader(8), _loader(32)
+splat, splat8, splat32 = _splatter(LANES), _splatter(8), _splatter(32)
+
+
+def neighbour_loader(radius: int) -> Any:
+    """Makes a `load` of float32 that gives the 2 radius + 1 vectors from x - radius to x + radius.
+
+    They are shuffled out of a few loads, since a load that crosses a cache line costs double.
+    """
+
+    def load_neighbours(typing: Any, array: Any, index: Any) -> Any:
+        kind = types.UniTuple(_VectorType(types.float32, LANES), 2 * radius + 1)
+
+        def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            pointer = _pointer(context, builder, signature, values, LANES)
+            loads = [builder.load(builder.gep(pointer, [_I32(k)]), align=1) for k in (-1, 0, 1)]
+            shifted = []
+            for offset in range(-radius, radius + 1):
+                first, start = divmod(offset + LANES, LANES)
+                lanes = ir.Constant(ir.VectorType(_I32, LANES), list(range(start, start + LANES)))
+                shifted.append(builder.shuffle_vector(loads[first], loads[first + 1], lanes))
+            return context.make_tuple(builder, kind, shifted)
+
+        return kind(array, index), emit
+
+    return intrinsic(load_neighbours)
 
 
 @intrinsic

@@ -12,11 +12,20 @@ from motionbeam.simd import Vector, lane, lowest_bit, mask_bits, maximum, to_int
 
 
 @inline
-def next_group(pending: Vector, u: Vector, v: Vector) -> tuple[Vector, int, int]:
-    """The pending lanes whose (u, v) is like the first one's, and that displacement, rounded."""
-    first = lowest_bit(mask_bits(pending))
-    dx, dy = lane(to_int(np.rint(u)), first), lane(to_int(np.rint(v)), first)
-    return pending & (abs(u - dx) <= 1) & (abs(v - dy) <= 1), dx, dy
+def next_group(pending: Vector, u: Vector, v: Vector, dx: int, dy: int) -> tuple[Vector, int, int]:
+    """Some pending lanes whose (u, v) lie round one whole displacement, and that displacement.
+
+    The last group's (dx, dy) usually serves again, and the CPU then knows early what to load.
+    """
+    if mask_bits(pending ^ _near(pending, u, v, dx, dy)):
+        first = lowest_bit(mask_bits(pending))
+        dx, dy = lane(to_int(np.rint(u)), first), lane(to_int(np.rint(v)), first)
+    return _near(pending, u, v, dx, dy), dx, dy
+
+
+@inline
+def _near(pending: Vector, u: Vector, v: Vector, dx: int, dy: int) -> Vector:
+    return pending & (abs(u - dx) <= 1) & (abs(v - dy) <= 1)
 
 
 @inline

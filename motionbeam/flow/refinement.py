@@ -14,6 +14,7 @@ from motionbeam.simd import (
     load,
     mask_bits,
     maximum,
+    neighbour_loader,
     splat,
     store,
     where,
@@ -23,6 +24,8 @@ RADIUS = 5
 RING_ROWS = 2 * RADIUS + 2  # two rows of flow are solved at a time
 _GAUSSIAN = np.exp(-(np.arange(-RADIUS, RADIUS + 1) ** 2) / (2 * 1.5**2))
 WINDOW = (_GAUSSIAN / _GAUSSIAN.sum()).astype(np.float32)
+
+_load_window = neighbour_loader(RADIUS)
 
 P, Q, R, HX, HY = range(5)
 
@@ -91,6 +94,7 @@ def _normal_equations(
     With primes for the later frame, read at the displaced position, A = [[a, c], [c, d]] is the
     mean of the two quadratic terms, and e = (b - b') / 2 + A (u, v).
     """
+    dx = dy = 0
     for x in range(0, width, LANES):
         u, v = load(flow, (y, 0, x)), load(flow, (y, 1, x))
         axx, ayy = load(earlier, (y, AXX, x)), load(earlier, (y, AYY, x))
@@ -104,7 +108,7 @@ def _normal_equations(
         bx2, by2, axx2 = splat(0), splat(0), where(pending, 0, axx)
         ayy2, axy2 = where(pending, 0, ayy), where(pending, 0, axy)
         while mask_bits(pending):
-            group, dx, dy = next_group(pending, u, v)
+            group, dx, dy = next_group(pending, u, v, dx, dy)
             for down in range(-1, 2):
                 row = min(max(y + dy + down, 0), len(flow) - 1)
                 for across in range(-1, 2):
@@ -134,10 +138,10 @@ def _blur_along_row(line: Floats, width: int, ring: Floats, slot: int) -> None:
         replicate_edges(line, 0, channel, width)
     for channel in range(5):
         for x in range(0, width, LANES):
-            total = WINDOW[RADIUS] * load(line, (0, channel, x))
+            taps = _load_window(line, (0, channel, x))
+            total = WINDOW[RADIUS] * taps[RADIUS]
             for k in range(1, RADIUS + 1):
-                pair = load(line, (0, channel, x - k)) + load(line, (0, channel, x + k))
-                total += WINDOW[RADIUS + k] * pair
+                total += WINDOW[RADIUS + k] * (taps[RADIUS - k] + taps[RADIUS + k])
             store(ring, (slot, channel, x), total)
 
 

@@ -1,12 +1,13 @@
 """Accepted tracks, from when they finish until their histograms are complete."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from motionbeam.compiling import kernel
 from motionbeam.flow.pyramid import Level
 from motionbeam.schemas.settings import TrajectorySettings
-from motionbeam.simd import Floats, Ints
+from motionbeam.simd import Floats, Ints, load8, store
 from motionbeam.trajectories.histograms import CELL_BINS, CELL_SIZE
 from motionbeam.trajectories.result import Trajectories
 from motionbeam.trajectories.tracking import DX, DY, X, Y
@@ -35,7 +36,7 @@ class Backlog:
         added = slice(self._count, self._count + len(paths))
         if added.stop > len(self._tags):
             self._tags, self._paths, self._histograms = (
-                np.resize(array, (added.stop * 3 // 2, *array.shape[1:]))
+                _with_room(array[: self._count], 2 * added.stop)
                 for array in (self._tags, self._paths, self._histograms)
             )
         self._tags[added] = first_step, level, end_frame
@@ -43,16 +44,14 @@ class Backlog:
         self._histograms[added] = 0
         self._count = added.stop
 
-    def patches(self, step: int) -> list[tuple[int, Floats, Ints]]:
+    def patches(self, step: int) -> Iterator[tuple[int, Floats, Ints]]:
         """For each level with tracks at `step`: its number, their points and `totals` rows."""
-        tracks = np.arange(
-            self.complete_before(step), self.complete_before(step + self._described_steps)
-        )
-        ages, levels = step - self._tags[tracks, 0], self._tags[tracks, 1]
-        points = self._paths[tracks, ages, X : Y + 1]
-        targets = (tracks * self._histograms.shape[1] + ages // self._cell_steps).astype(np.int32)
-        present = np.flatnonzero(np.bincount(levels)).tolist()
-        return [(level, points[levels == level], targets[levels == level]) for level in present]
+        first, stop = self.complete_before(step), self.complete_before(step + self._described_steps)
+        cells = self._cell_steps, self._histograms.shape[1]
+        for level in range(len(self._scales)):
+            points, targets = _patches(self._tags, self._paths, first, stop, level, step, *cells)
+            if len(points):
+                yield level, points, targets
 
     def complete_before(self, step: int) -> int:
         """How many tracks, at the front, need no histograms from `step` on."""
@@ -65,7 +64,7 @@ class Backlog:
         steps = self._paths[:count, :-1, DX : DY + 1]
         travelled = np.hypot(steps[..., 0], steps[..., 1]).sum(1)
         histograms = {
-            name: np.take(self._histograms[:count], bins, axis=3) / np.float32(self._cell_steps)
+            name: _mean_bins(self._histograms[:count], bins, self._cell_steps)
             for name, bins in CELL_BINS.items()
         }
         if self._unit_length:
@@ -85,3 +84,43 @@ class Backlog:
             array[: self._count - count] = array[count : self._count]
         self._count -= count
         return trajectories
+
+
+def _with_room(rows: np.ndarray, capacity: int) -> np.ndarray:
+    roomier = np.empty((capacity, *rows.shape[1:]), rows.dtype)
+    roomier[: len(rows)] = rows
+    return roomier
+
+
+@kernel
+def _patches(
+    tags: Ints,
+    paths: Floats,
+    first: int,
+    stop: int,
+    level: int,
+    step: int,
+    cell_steps: int,
+    num_cells: int,
+) -> tuple[Floats, Ints]:
+    """Where one level's tracks among first..stop are at `step`, and their temporal cells' rows."""
+    points, targets = np.empty((stop - first, 2), np.float32), np.empty(stop - first, np.int32)
+    count = 0
+    for track in range(first, stop):
+        if tags[track, 1] == level:
+            age = np.uint32(step - tags[track, 0])
+            points[count, 0], points[count, 1] = paths[track, age, X], paths[track, age, Y]
+            targets[count] = track * num_cells + age // np.uint32(cell_steps)
+            count += 1
+    return points[:count], targets[:count]
+
+
+@kernel
+def _mean_bins(histograms: Floats, bins: np.ndarray, num_steps: int) -> Floats:
+    """histograms[..., bins] / num_steps, for eight adjacent bins and perhaps a ninth."""
+    means = np.empty((*histograms.shape[:3], len(bins)), np.float32)
+    sums, rows = histograms.reshape(-1, CELL_SIZE), means.reshape(-1, len(bins))
+    for row in range(len(rows)):
+        store(rows, (row, 0), load8(sums, (row, bins[0])) / num_steps)
+        rows[row, -1] = sums[row, bins[-1]] / np.float32(num_steps)
+    return means

@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from motionbeam.compiling import kernel
 from motionbeam.flow.pyramid import Level
 from motionbeam.simd import (
     Bytes,
@@ -10,7 +11,7 @@ from motionbeam.simd import (
     Ints,
     planes,
 )
-from motionbeam.trajectories.corners import find_corners, match_features
+from motionbeam.trajectories.corners import choose_features, find_corners, match_features
 from motionbeam.trajectories.homography import fit_homography
 
 MIN_MATCHES, MIN_INLIERS = 51, 26  # with fewer, the camera is taken to be still
@@ -26,6 +27,7 @@ class Camera:
         self._width, self._height = level.width, level.height
         self._background = planes(level.height, level.width, dtype=np.uint8)
         self._earlier_corners = self._corners = np.empty((0, 2), np.int32)
+        self._earlier_features = self._features = self._corners
         self._has_boxes = False
 
     def observe(self, eigenvalues: Floats, person_boxes: Floats) -> None:
@@ -37,17 +39,19 @@ class Camera:
             left, top = np.ceil(box[:2]).clip(0, size).astype(int)
             right, bottom = (np.floor(box[2:]) + 1).clip(0, size).astype(int)
             self._background[top:bottom, left:right] = 0
-        self._earlier_corners = self._corners
+        self._earlier_corners, self._earlier_features = self._corners, self._features
         self._corners = find_corners(eigenvalues, self._width, self._background)
+        self._features = choose_features(self._corners, *size)
 
     def estimate(self, earlier: Bytes, later: Bytes, flow: Floats) -> NDArray[np.float64]:
         """The 3×3 homography from the earlier frame's pixels to the later's."""
         x, y = self._earlier_corners.T
         if self._sees_only_a_subject(x, y):
             return np.eye(3)
-        features = match_features(earlier, self._earlier_corners, later, self._corners, self._width)
-        flow_matches = np.stack([x, y, x + flow[y, 0, x], y + flow[y, 1, x]], 1, dtype=np.float32)
-        matches = np.vstack([flow_matches[self._background[y, x] > 0], features])
+        features = match_features(earlier, self._earlier_features, later, self._features)
+        matches = np.vstack(
+            [_flow_matches(self._earlier_corners, flow, self._background), features]
+        )
         homography, share = self._fit(matches, TOLERANCE)
         # When the camera outruns the flow, its wrong matches swamp the features' right ones.
         if share < 1 / FEATURE_ADVANTAGE:
@@ -73,3 +77,15 @@ class Camera:
             if num_inliers >= MIN_INLIERS:
                 return homography, num_inliers / len(matches)
         return np.eye(3), 0
+
+
+@kernel
+def _flow_matches(corners: Ints, flow: Floats, background: Bytes) -> Floats:
+    """(n, 4) p and p + flow[p], for the corners p that lie in the background."""
+    matches, count = np.empty((len(corners), 4), np.float32), 0
+    for corner in range(len(corners)):
+        x, y = corners[corner, 0], corners[corner, 1]
+        matches[count, 0], matches[count, 2] = x, x + flow[y, 0, x]
+        matches[count, 1], matches[count, 3] = y, y + flow[y, 1, x]
+        count += background[y, x] > 0
+    return matches[:count]

@@ -19,7 +19,7 @@ from motionbeam.simd import (
     store,
     where,
 )
-from motionbeam.trajectories.homography import Matrix
+from motionbeam.trajectories.homography import Matrix, cofactor
 
 RIM = 5  # pixels of the later frame's border that the warp does not use
 
@@ -30,7 +30,7 @@ def warp(earlier: Bytes, later: Bytes, homography: Floats, width: int, warped: B
 
     Positions are rounded to 1/32 pixel, as OpenCV 2.4 did for the authors.
     """
-    height = len(later)
+    height, dx, dy = len(later), 0, 0
     for y in range(height):
         for x in range(0, width, LANES):
             columns = lane_numbers() + x
@@ -40,7 +40,7 @@ def warp(earlier: Bytes, later: Bytes, homography: Floats, width: int, warped: B
             u, v = np.rint(target_x * 32) / 32 - columns, np.rint(target_y * 32) / 32 - y
             pixels = where(pending, 0.5, load(earlier, (y, x)))
             while mask_bits(pending):
-                group, dx, dy = next_group(pending, u, v)
+                group, dx, dy = next_group(pending, u, v, dx, dy)
                 for down in range(-1, 2):
                     for across in range(-1, 2):
                         weight = tap_weight(group, v - dy, down) * tap_weight(group, u - dx, across)
@@ -51,28 +51,32 @@ def warp(earlier: Bytes, later: Bytes, homography: Floats, width: int, warped: B
 
 def derive_motion(levels: Sequence[Level], flow: Flow, homography: Matrix, motion: Flow) -> None:
     """Fill `motion` with what a flow to the warped frame would find, without computing one."""
-    backwards = np.asarray(np.linalg.pinv(homography), float)
+    full = levels[0]
     for level, own_flow, own_motion in zip(levels, flow, motion, strict=True):
-        _undo(own_flow, _rescale(backwards, levels[0], level), level.width, own_motion)
-
-
-def _rescale(homography: Matrix, source: Level, target: Level) -> Floats:
-    """A homography of one level's pixels as one of another's."""
-    x, y = target.width / source.width, target.height / source.height
-    to_target = np.array([[x, 0, (x - 1) / 2], [0, y, (y - 1) / 2], [0, 0, 1]])
-    to_source = np.array([[1 / x, 0, (1 / x - 1) / 2], [0, 1 / y, (1 / y - 1) / 2], [0, 0, 1]])
-    return (to_target @ homography @ to_source).astype(np.float32)
+        zoom = full.width / level.width, full.height / level.height
+        _undo(own_flow, homography, *zoom, level.width, own_motion)
 
 
 @kernel
-def _undo(flow: Floats, backwards: Floats, width: int, motion: Floats) -> None:
-    """motion[p] = H⁻¹ (p + flow[p]) - p, or 0 if a degenerate H makes it exceed the frame."""
+def _undo(
+    flow: Floats, homography: Matrix, zoom_x: float, zoom_y: float, width: int, motion: Floats
+) -> None:
+    """motion[p] = H⁻¹ (p + flow[p]) - p, or 0 if a degenerate H makes it exceed the frame.
+
+    H is of full-size pixels, in which this level's pixel p is at (p + ½) zoom - ½.
+    """
+    backwards = np.empty((3, 3), np.float32)  # the adjugate, which is H⁻¹ but for a factor
+    for row in range(3):
+        for column in range(3):
+            backwards[row, column] = cofactor(homography, column, row)
     for y in range(len(flow)):
         for x in range(0, width, LANES):
             columns = lane_numbers() + x
             u, v = load(flow, (y, 0, x)), load(flow, (y, 1, x))
-            source_x, source_y = _project(backwards, columns + u, v + y)
-            u, v = source_x - columns, source_y - y
+            seen = (columns + u + 0.5) * zoom_x - 0.5, (v + y + 0.5) * zoom_y - 0.5
+            source_x, source_y = _project(backwards, *seen)
+            u = (source_x + 0.5) * (1 / zoom_x) - 0.5 - columns
+            v = (source_y + 0.5) * (1 / zoom_y) - 0.5 - y
             is_sane = (abs(u) < width) & (abs(v) < len(flow))
             store(motion, (y, 0, x), where(is_sane, u, 0))
             store(motion, (y, 1, x), where(is_sane, v, 0))

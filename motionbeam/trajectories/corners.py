@@ -81,26 +81,21 @@ def _space_out(peaks: NDArray[np.int64], height: int, width: int) -> Ints:
     return corners[:count]
 
 
-def match_features(
-    earlier: Bytes, earlier_corners: Ints, later: Bytes, later_corners: Ints, width: int
-) -> Floats:
-    """(n, 4) x, y in the earlier frame and x, y in the later, for corners that look alike.
-
-    These catch camera motion that is too fast for the flow.
-    """
-    border = PATCH // 2 + 1
-
-    def features(corners: Ints) -> Ints:
-        inside = (corners >= border) & (corners < (width - border, len(earlier) - border))
-        strongest = corners[inside[:, 0] & inside[:, 1]][:MAX_FEATURES]
-        return strongest[np.argsort(strongest[:, 1], kind="stable")]
-
-    return _match(earlier, features(earlier_corners), later, features(later_corners))
+def choose_features(corners: Ints, width: int, height: int) -> Ints:
+    """The strongest corners whose patches fit in the frame, sorted by y."""
+    border, (x, y) = PATCH // 2 + 1, corners.T
+    inside = (x >= border) & (x < width - border) & (y >= border) & (y < height - border)
+    chosen = np.flatnonzero(inside)[:MAX_FEATURES]
+    return corners.take(chosen[y[chosen].astype(np.uint16).argsort(kind="stable")], 0)
 
 
 @kernel
-def _match(earlier: Bytes, candidates: Ints, later: Bytes, features: Ints) -> Floats:
-    """Pair each feature with the nearby candidate whose patch differs least. Both sorted by y."""
+def match_features(earlier: Bytes, candidates: Ints, later: Bytes, features: Ints) -> Floats:
+    """Pair each later feature with the nearby earlier one whose patch differs least.
+
+    Gives (n, 4) x, y in the earlier frame and x, y in the later. These catch camera motion that is
+    too fast for the flow.
+    """
     matches, count, first = np.empty((len(features), 4), np.float32), 0, 0
     for feature in range(len(features)):
         x, y = features[feature, 0], features[feature, 1]

@@ -19,10 +19,12 @@ from motionbeam.simd import (
     lane_sum,
     load,
     load8,
+    load32,
     maximum,
     minimum,
     planes,
     splat8,
+    splat32,
     store,
     where,
 )
@@ -39,7 +41,7 @@ CELL_BINS = {
 
 REST_SPEED = 0.4  # a level's pixels a frame
 BIN_FLOOR = 0.05  # added to every bin before normalising
-_BIN_NUMBERS = np.arange(8, dtype=np.float32)
+_FIELDS, _BIN_NUMBERS = np.divmod(np.arange(32, dtype=np.float32), 8)
 # OpenCV's polynomial for the arctangent on [0, 1], scaled from radians to bins of 45°.
 _ARCTAN = (np.array([0.99978784, -0.32580840, 0.15557865, -0.04432656]) * 4 / np.pi).astype("f4")
 
@@ -65,22 +67,41 @@ class Describer:
         """
         size, side = self._settings.patch_size, self._settings.spatial_cells
         last = self._level.width - size, self._level.height - size
-        corners = (np.rint(points).astype(np.int32) - size // 2).clip(0, last).astype(np.int32)
-        order = np.argsort(corners[:, 1].astype(np.uint16), kind="stable")
+        corners, targets = _corners_by_row(points, targets, size // 2, *last)
         _add_histograms(
             grey,
             motion,
             self._level.width,
-            corners[order],
+            corners,
             side,
             size // side,
             self._settings.normalisation == "rootsift",
-            targets[order],
+            targets,
             totals,
             self._polar,
             self._integral,
             self._rest_integral,
         )
+
+
+@kernel
+def _corners_by_row(
+    points: Floats, targets: Ints, half: int, last_x: int, last_y: int
+) -> tuple[Ints, Ints]:
+    """Each patch's top left, round(point) - half slid into the image, counting-sorted by row."""
+    tops, starts = np.empty(len(points), np.uint32), np.zeros(last_y + 2, np.uint32)
+    for patch in range(len(points)):
+        tops[patch] = min(max(int(np.rint(points[patch, 1])) - half, 0), last_y)
+        starts[tops[patch] + 1] += 1
+    for y in range(last_y + 1):
+        starts[y + 1] += starts[y]
+    corners, sorted_targets = np.empty((len(points), 2), np.int32), np.empty_like(targets)
+    for patch, top in enumerate(tops):
+        place = starts[top]
+        starts[top] += 1
+        corners[place, 0] = min(max(int(np.rint(points[patch, 0])) - half, 0), last_x)
+        corners[place, 1], sorted_targets[place] = top, targets[patch]
+    return corners, sorted_targets
 
 
 @kernel
@@ -171,29 +192,32 @@ def _to_polar(dx: Vector, dy: Vector) -> tuple[Vector, Vector]:
 
 @inline
 def _integrate_row(polar: Floats, covers: Ints, integral: Floats, rest_integral: Floats) -> None:
-    hog = hof = mbh_x = mbh_y = splat8(0)
-    rest = np.float32(0)
+    """integral[x] += Σ length × share over the covered pixels left of x, for all 32 bins at once.
+
+    A bin's share of a vector is 1 - its distance from the angle round the circle, or 0.
+    """
+    sums, rest = splat32(0), np.float32(0)
     for vector in range(len(covers)):
         if not covers[vector]:
             continue
         for offset in range(LANES):
             x = np.uint64(vector * LANES + offset)
-            store(integral, (x, HOG, 0), load8(integral, (x, HOG, 0)) + hog)
-            store(integral, (x, HOF, 0), load8(integral, (x, HOF, 0)) + hof)
-            store(integral, (x, MBH_X, 0), load8(integral, (x, MBH_X, 0)) + mbh_x)
-            store(integral, (x, MBH_Y, 0), load8(integral, (x, MBH_Y, 0)) + mbh_y)
+            store(integral, (x, 0, 0), load32(integral, (x, 0, 0)) + sums)
             rest_integral[x] += rest
-            hog += _shares(polar[2 * HOG, x]) * polar[2 * HOG + 1, x]
-            hof += _shares(polar[2 * HOF, x]) * polar[2 * HOF + 1, x]
-            mbh_x += _shares(polar[2 * MBH_X, x]) * polar[2 * MBH_X + 1, x]
-            mbh_y += _shares(polar[2 * MBH_Y, x]) * polar[2 * MBH_Y + 1, x]
+            distance = abs(load32(_BIN_NUMBERS, 0) - _of_each_field(polar, 0, x))
+            sums += maximum(abs(distance - 4) - 3, 0) * _of_each_field(polar, 1, x)
             rest += polar[8, x]
 
 
 @inline
-def _shares(angle: float) -> Vector:
-    """Each bin's share of a vector: 1 - its distance from the angle round the circle, or 0."""
-    return maximum(abs(abs(load8(_BIN_NUMBERS, 0) - angle) - 4) - 3, 0)
+def _of_each_field(polar: Floats, part: int, x: np.uint64) -> Vector:
+    """A pixel's four angles (part 0) or lengths (part 1), each in its field's eight lanes."""
+    fields = load32(_FIELDS, 0)
+    return where(
+        fields < MBH_X,
+        where(fields < HOF, polar[2 * HOG + part, x], polar[2 * HOF + part, x]),
+        where(fields < MBH_Y, polar[2 * MBH_X + part, x], polar[2 * MBH_Y + part, x]),
+    )
 
 
 @inline

@@ -24,6 +24,7 @@ _SEEK_LEADS = (200, 5000, 60_000)  # milliseconds before a landmark to try seeki
 # OpenCV reports a bad packet just as it does the end. More packets than this are seldom buffered,
 # so after this many failures in which no more of the file is read, it is the end.
 _MAX_IDLE_FAILURES = 1000
+_FAILURES_AT_STATED_END = 16
 _OPENING = threading.Lock()  # opening changes the process's environment for a moment
 
 # OpenCV takes FFmpeg's options only from the environment.
@@ -111,7 +112,8 @@ class FileDecoder:
 
     def _grab(self) -> bool:
         idle, reached, self.follows_loss = 0, self._stream.position, False
-        while idle < _MAX_IDLE_FAILURES:
+        is_due = self.next_frame == self.info.num_frames_from_header > 0
+        while idle < (_FAILURES_AT_STATED_END if is_due else _MAX_IDLE_FAILURES):
             is_decoded = self._capture.grab()
             self._stream.raise_if_failed()
             if is_decoded:
