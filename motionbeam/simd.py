@@ -367,3 +367,18 @@ def merge(typing: Any, first: Any, second: Any) -> Any:
         return context.make_tuple(builder, kind, network(*runs))
 
     return kind(first, second), emit
+
+
+@intrinsic
+def prefetch(typing: Any, array: Any, index: Any) -> Any:
+    """Start bringing array[index] into the second-level cache. Any address is safe."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        byte = ir.IntType(8).as_pointer()
+        pointer = builder.bitcast(_pointer(context, builder, signature, values, LANES), byte)
+        kind = ir.FunctionType(ir.VoidType(), [byte, _I32, _I32, _I32])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [pointer, _I32(0), _I32(2), _I32(1)])  # a read, of data
+        return context.get_dummy_value()
+
+    return types.none(array, index), emit

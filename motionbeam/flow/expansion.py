@@ -4,7 +4,7 @@ import numpy as np
 
 from motionbeam.compiling import kernel
 from motionbeam.flow.borders import replicate_edges
-from motionbeam.simd import LANES, Floats, load, splat, store
+from motionbeam.simd import LANES, Floats, load, prefetch, splat, store
 
 RADIUS = 7
 _OFFSETS = np.arange(-RADIUS, RADIUS + 1)
@@ -31,6 +31,8 @@ def expand(image: Floats, width: int, coefficients: Floats, lines: Floats) -> No
     last = len(image) - 1
     for y in range(len(image)):
         for x in range(0, width, LANES):
+            for channel in range(5):
+                prefetch(coefficients, (y + 1, channel, x))
             centre = load(image, (y, x))
             smooth, slope, curve = SMOOTH[0] * centre, splat(0), CURVE[0] * centre
             for k in range(1, RADIUS + 1):

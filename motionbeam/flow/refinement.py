@@ -15,6 +15,7 @@ from motionbeam.simd import (
     mask_bits,
     maximum,
     neighbour_loader,
+    prefetch,
     splat,
     store,
     where,
@@ -25,6 +26,7 @@ RING_ROWS = 2 * RADIUS + 2  # two rows of flow are solved at a time
 _GAUSSIAN = np.exp(-(np.arange(-RADIUS, RADIUS + 1) ** 2) / (2 * 1.5**2))
 WINDOW = (_GAUSSIAN / _GAUSSIAN.sum()).astype(np.float32)
 
+_AHEAD = 2  # rows
 _load_window = neighbour_loader(RADIUS)
 
 P, Q, R, HX, HY = range(5)
@@ -99,6 +101,11 @@ def _normal_equations(
         u, v = load(flow, (y, 0, x)), load(flow, (y, 1, x))
         axx, ayy = load(earlier, (y, AXX, x)), load(earlier, (y, AYY, x))
         axy = load(earlier, (y, AXY, x))
+        for channel in range(5):  # a level outgrows the cache, and the CPU does not foresee rows
+            prefetch(earlier, (y + _AHEAD, channel, x))
+            prefetch(later, (y + _AHEAD + dy + 1, channel, x))
+        for axis in range(2):
+            prefetch(flow, (y + _AHEAD, axis, x))
         columns = lane_numbers() + x
         target_x, target_y = columns + u, v + y
         pending = (columns < width) & (target_x >= 0) & (target_x < width - 1)

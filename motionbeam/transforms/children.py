@@ -24,6 +24,12 @@ _THREAD_LIMITS = (
     "VECLIB_MAXIMUM_THREADS",
     "OPENCV_FOR_THREADS_NUM",
 )
+# Freed memory is kept for the next video, rather than returned and faulted in again page by page.
+_MEMORY_REUSE = {
+    "ARROW_DEFAULT_MEMORY_POOL": "system",
+    "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
+    "MALLOC_TRIM_THRESHOLD_": str(128 << 20),
+}
 
 
 class Child:
@@ -37,7 +43,8 @@ class Child:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._messages,
-            env=os.environ
+            env=_MEMORY_REUSE
+            | os.environ
             | dict.fromkeys(_THREAD_LIMITS, "1")
             | {"PYTHONPATH": os.pathsep.join(sys.path), "MOTIONBEAM_WORKER": str(number)},
             start_new_session=True,  # so that Ctrl-C reaches only the launcher
