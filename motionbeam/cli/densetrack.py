@@ -1,7 +1,5 @@
 """Commands that stand in for the authors' DenseTrack and DenseTrackStab programs."""
 
-import atexit
-import gc
 import importlib
 import signal
 import sys
@@ -59,7 +57,6 @@ def _command(
 ) -> None:
     _end_on_interrupt()
     _load_numba_without_blas()
-    atexit.register(gc.freeze)  # spares a last collection of all that Numba has loaded
     if context.command.name == "densetrack-stab":
         _print(motionbeam.densetrack_stab, context.params)
     elif context.params.pop("boxes") is None:

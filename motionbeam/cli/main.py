@@ -1,5 +1,6 @@
 """The commands. Each is one call of the Python API, which loads only when it is needed."""
 
+import atexit
 import gc
 import logging
 import sys
@@ -174,9 +175,16 @@ def _report_thread_error(failure: threading.ExceptHookArgs) -> None:
         threading.__excepthook__(failure)
 
 
+def _skip_last_collection() -> None:
+    """Collecting all that Beam or Numba has loaded takes up to half a second."""
+    if "torch" not in sys.modules:  # one of whose libraries would then report leaks
+        gc.freeze()
+
+
 def main() -> None:
     # Imports make many objects and no garbage, so collecting less often shortens start-up.
     gc.set_threshold(100_000)
+    atexit.register(_skip_last_collection)
     # Beam warns on import about cloud libraries that a job may never use, and logs the stack
     # traces of failures that the job goes on to explain.
     logging.basicConfig(level=logging.CRITICAL)

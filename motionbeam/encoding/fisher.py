@@ -90,14 +90,10 @@ def fisher_vector(mixture: Mixture, tally: NDArray[np.float64]) -> Floats:
     With z = (x - μ) / σ: first Σ γ z / √w for each component, then Σ γ (z² - 1) / √(2 w). This is
     VLFeat's order and sign. The usual factor 1 / n cancels in the normalisation.
     """
-    weights, variances = mixture.weights[:, None], mixture.variances
-    counts, (first, second) = (
-        tally[: len(weights), None],
-        tally[len(weights) :].reshape(2, *variances.shape),
-    )
-    gain = np.divide(1, np.sqrt(weights), out=np.zeros_like(weights), where=weights > 0)
-    of_means = first * (gain / np.sqrt(variances))
-    of_deviations = (second / variances - counts) * (gain / 2**0.5)
-    gradients = np.concatenate([of_means.ravel(), of_deviations.ravel()], dtype=np.float32)
-    magnitudes = abs(gradients)
-    return np.copysign(np.sqrt(magnitudes / (magnitudes.sum() or 1)), gradients)
+    scales, count_scales = mixture.gradient_scales
+    sums = tally.astype(np.float32)
+    gradients = sums[len(count_scales) :].reshape(scales.shape) * scales
+    gradients[1] -= sums[: len(count_scales), None] * count_scales
+    magnitudes = abs(gradients.ravel())
+    magnitudes /= magnitudes.sum() or 1
+    return np.copysign(np.sqrt(magnitudes, out=magnitudes), gradients.ravel(), out=magnitudes)

@@ -11,27 +11,26 @@ from motionbeam.simd import (
     LANES,
     Floats,
     Vector,
-    lane_max,
+    lane,
+    lane_numbers,
     lane_sum,
     load,
+    load32,
     lowest_bit,
     mask_bits,
     maximum,
+    planes,
     power_of_two,
     splat,
     store,
     to_int,
+    where,
 )
 
 MIN_POSTERIOR = 1e-6  # smaller ones are skipped, as in VLFeat
 BLOCK_ROWS = 512  # a block's log-densities stay in the second-level cache
+_STRIDE = 32  # axes that are summed at a time
 _IMPOSSIBLE = -1e30  # the log-density of an empty component
-
-
-def _padded(array: NDArray[np.floating], fill: float = 0) -> Floats:
-    """A float32 copy whose last axis holds whole vectors."""
-    widths = [(0, 0)] * (array.ndim - 1) + [(0, -array.shape[-1] % LANES)]
-    return np.ascontiguousarray(np.pad(array, widths, constant_values=fill), np.float32)
 
 
 @dataclass(frozen=True)
@@ -44,17 +43,25 @@ class Mixture:
 
     @cached_property
     def padded_means(self) -> Floats:
-        return _padded(self.means)
+        return np.pad(self.means, ((0, 0), (0, -self.means.shape[1] % _STRIDE))).astype(np.float32)
 
     @cached_property
     def log_density_terms(self) -> tuple[Floats, Floats]:
-        """(2 D, K) slopes and (K,) offsets, so that log(w N(x)) = [x, x²] slopes + offsets."""
+        """(K, 2 D) slopes and (K,) offsets, so that log(w N(x)) = slopes [x, x²] + offsets."""
         means, precisions = self.means.astype(float), 1 / self.variances.astype(float)
         offsets = np.full(len(self.weights), _IMPOSSIBLE)
         np.log(self.weights, out=offsets, where=self.weights > 0)
         offsets += (np.log(precisions / (2 * np.pi)) - means**2 * precisions).sum(1) / 2
-        slopes = np.hstack([means * precisions, -precisions / 2]).T
-        return _padded(slopes), _padded(offsets, _IMPOSSIBLE)
+        slopes = np.hstack([means * precisions, -precisions / 2])
+        return np.ascontiguousarray(slopes, np.float32), offsets.astype(np.float32)
+
+    @cached_property
+    def gradient_scales(self) -> tuple[Floats, Floats]:
+        """(2, K, D) 1 / (σ √w) and 1 / (σ² √(2 w)), and (K, 1) 1 / √(2 w); 0 where w is."""
+        weights = self.weights[:, None]
+        gain = np.divide(1, np.sqrt(weights), out=np.zeros_like(weights), where=weights > 0)
+        scales = [gain / np.sqrt(self.variances), gain / self.variances / 2**0.5]
+        return np.array(scales, np.float32), (gain / 2**0.5).astype(np.float32)
 
 
 class Statistics:
@@ -78,19 +85,18 @@ class Statistics:
     def add(self, points: Floats) -> None:
         """Take (n, D) more points."""
         slopes, offsets = self.mixture.log_density_terms
-        size = points.shape[1]
+        rows = min(BLOCK_ROWS, -(-len(points) // LANES) * LANES)
         # Spare rows, because the last vector of a point may run past its row.
-        powers = np.zeros((BLOCK_ROWS + LANES, 2 * size), np.float32)
-        log_densities = np.empty((BLOCK_ROWS, len(offsets)), np.float32)
+        powers = np.zeros((rows + _STRIDE, 2 * points.shape[1]), np.float32)
+        posteriors = planes(len(offsets), rows)
         for part in np.split(points, range(16 * BLOCK_ROWS, len(points), 16 * BLOCK_ROWS)):
             sums = np.zeros(self._sums.shape, np.float32)  # flushed before rounding builds up
             for start in range(0, len(part), BLOCK_ROWS):
                 block = np.ascontiguousarray(part[start : start + BLOCK_ROWS], np.float32)
                 _fill_powers(block, powers)
-                densities = np.matmul(powers[: len(block)], slopes, out=log_densities[: len(block)])
-                self.log_likelihood += _accumulate(
-                    powers, densities, offsets, self._means, self.counts, sums
-                )
+                np.matmul(slopes, powers[: len(block)].T, out=posteriors[:, : len(block)])
+                self.log_likelihood += _softmax(posteriors, offsets, len(block))
+                _accumulate(powers, posteriors, len(block), self._means, self.counts, sums)
             self._sums += sums
 
 
@@ -106,51 +112,65 @@ def _fill_powers(points: Floats, powers: Floats) -> None:
 
 
 @kernel
+def _softmax(values: Floats, offsets: Floats, count: int) -> float:
+    """Turn the first `count` columns into γ = softmax(values + offsets), and the next into 0.
+
+    Returns the sum of their log-likelihoods.
+    """
+    log_likelihood = 0.0
+    for first in range(0, count, LANES):
+        peak, total = splat(_IMPOSSIBLE), splat(0)
+        for k in range(len(offsets)):
+            peak = maximum(load(values, (k, first)) + offsets[k], peak)
+        for k in range(len(offsets)):
+            density = _exp(load(values, (k, first)) + offsets[k] - peak)
+            store(values, (k, first), density)
+            total += density
+        inverse = where(lane_numbers() < count - first, 1 / total, 0)
+        for k in range(len(offsets)):
+            store(values, (k, first), load(values, (k, first)) * inverse)
+        for point in range(min(LANES, count - first)):
+            log_likelihood += lane(peak, point) + np.log(lane(total, point))
+    return log_likelihood
+
+
+@kernel
 def _accumulate(
     points: Floats,
-    log_densities: Floats,
-    offsets: Floats,
+    posteriors: Floats,
+    count: int,
     means: Floats,
     counts: NDArray[np.float64],
     sums: Floats,
-) -> float:
-    """γ = softmax(log_densities + offsets), added where it counts. Returns the log-likelihood."""
-    log_likelihood = 0.0
-    for row in range(len(log_densities)):
-        peaks = splat(_IMPOSSIBLE)
-        for k in range(0, len(offsets), LANES):
-            value = load(log_densities, (row, k)) + load(offsets, k)
-            store(log_densities, (row, k), value)
-            peaks = maximum(value, peaks)
-        peak, totals = lane_max(peaks), splat(0)
-        for k in range(0, len(offsets), LANES):
-            density = _exp(load(log_densities, (row, k)) - peak)
-            store(log_densities, (row, k), density)
-            totals += density
-        total = lane_sum(totals)
-        log_likelihood += peak + np.log(total)
-        # 64 components at a time, since a loop's end is a branch that the CPU cannot foresee.
-        for first in range(0, len(offsets), 64):
+) -> None:
+    """Add each component's Σ γ, Σ γ (x - μ) and Σ γ (x - μ)², where γ > MIN_POSTERIOR.
+
+    Going component by component keeps the sums in registers.
+    """
+    members = np.empty(count, np.uint32)
+    for k in range(len(means)):
+        size, total = 0, splat(0)
+        # 64 points at a time, since a loop's end is a branch that the CPU cannot foresee.
+        for start in range(0, count, 64):
             likely = 0
-            for k in range(first, min(first + 64, len(offsets)), LANES):
-                likely |= (
-                    mask_bits(load(log_densities, (row, k)) > MIN_POSTERIOR * total) << k - first
-                )
+            for first in range(start, min(start + 64, count), LANES):
+                is_likely = load(posteriors, (k, first)) > MIN_POSTERIOR
+                total += where(is_likely, load(posteriors, (k, first)), 0)
+                likely |= mask_bits(is_likely) << first - start
             while likely:
-                component = np.uint64(first + lowest_bit(likely))
+                members[np.uint32(size)] = start + lowest_bit(likely)
                 likely &= likely - 1
-                posterior = log_densities[row, component] / total
-                counts[component] += posterior
-                for axis in range(0, means.shape[1], LANES):
-                    offset = load(points, (row, axis)) - load(means, (component, axis))
-                    share = offset * posterior
-                    store(sums, (component, 0, axis), load(sums, (component, 0, axis)) + share)
-                    store(
-                        sums,
-                        (component, 1, axis),
-                        load(sums, (component, 1, axis)) + share * offset,
-                    )
-    return log_likelihood
+                size += 1
+        counts[k] += lane_sum(total)
+        for axis in range(0, means.shape[1], _STRIDE):
+            mean = load32(means, (k, axis))
+            firsts, seconds = load32(sums, (k, 0, axis)), load32(sums, (k, 1, axis))
+            for member in range(size):
+                offset = load32(points, (members[member], axis)) - mean
+                share = offset * posteriors[k, members[member]]
+                firsts, seconds = firsts + share, seconds + share * offset
+            store(sums, (k, 0, axis), firsts)
+            store(sums, (k, 1, axis), seconds)
 
 
 @inline
