@@ -95,9 +95,10 @@ def _convert(table: UserTable) -> pa.Table:
 
 def _tube_ids(table: UserTable) -> NDArray[np.float64]:
     """Tubes with names, such as `person_a`, are numbered in order of appearance."""
-    names = table.text("tube_id")
-    if pc.any(pc.match_substring_regex(names, r"^\pL")).as_py():
-        return np.asarray(names.dictionary_encode().indices.cast(pa.float64()))
+    if not table.is_numeric("tube_id"):
+        names = table.text("tube_id")
+        if pc.any(pc.match_substring_regex(names, r"^\pL")).as_py():
+            return np.asarray(names.dictionary_encode().indices.cast(pa.float64()))
     return table.whole_numbers("tube_id")
 
 

@@ -85,7 +85,7 @@ class UserTable:
         if name not in self.cells.column_names:
             return np.full(len(self.cells), np.nan)
         column = self.cells[name]
-        if not self._is_numeric(name):
+        if not self.is_numeric(name):
             column = self.text(name)
             is_missing = pc.is_in(pc.utf8_lower(column), pa.array(_MISSING_NUMBERS))
             column = pc.replace_substring(pc.if_else(is_missing, None, column), "−", "-")
@@ -99,7 +99,7 @@ class UserTable:
     def whole_numbers(self, name: str) -> NDArray[np.float64]:
         """A column of whole numbers from 0 that fit 32 bits, with NaN for blank cells."""
         values = self.numbers(name)
-        if not self._is_numeric(name):
+        if not self.is_numeric(name):
             is_grouped = _matches(self.text(name), _THOUSANDS % "[.,]")
             self.refuse(is_grouped, name, "is ambiguous; write it with digits only")
         is_bad = (values < 0) | (values >= 2**31) | (np.floor(values) < values)
@@ -113,7 +113,7 @@ class UserTable:
             quoted = "" if value is None else f" '{value[:200]}'"
             raise UsageError(f"{self.where(row)}: {name}{quoted} {problem}")
 
-    def _is_numeric(self, name: str) -> bool:
+    def is_numeric(self, name: str) -> bool:
         if name not in self.cells.column_names:
             return True
         kind = self.cells[name].type
