@@ -2,7 +2,7 @@
 
 It reads pickled (function, arguments) requests from its supervisor on standard input. It answers
 with (position, value or Failure) for each item and then END, and with ALIVE while it makes
-progress. A request without arguments is only a warm-up, and gets no answer.
+progress. A request without arguments is only a warm-up, which gets nothing but ALIVE.
 It exits as soon as its input closes, even in the middle of a request.
 """
 
@@ -25,7 +25,7 @@ WHOLE_SHARD = -1  # the position of a failure that no one item caused
 def main() -> None:
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # libraries that print must not break the protocol
-    sending = threading.Lock()
+    sending, warming_up = threading.Lock(), threading.Event()
     requests: queue.SimpleQueue[bytes] = queue.SimpleQueue()
 
     def send(message: Any) -> None:
@@ -44,7 +44,8 @@ def main() -> None:
         reported = heartbeat.beats
         while True:
             time.sleep(0.25)
-            if reported != (reported := heartbeat.beats):
+            # A first warm-up compiles for long, which is no fault of the item that waits for it.
+            if reported != (reported := heartbeat.beats) or warming_up.is_set():
                 send(ALIVE)
 
     for background in (listen, report_progress):
@@ -54,8 +55,10 @@ def main() -> None:
         try:
             function, arguments = pickle.loads(request)
             if arguments is None:
+                warming_up.set()
                 with contextlib.suppress(Exception):  # the work itself will report it
                     function()
+                warming_up.clear()
                 continue
             for position, value in function(arguments):
                 failed = isinstance(value, Exception)

@@ -1,4 +1,6 @@
+import functools
 import os
+import time
 
 import pytest
 
@@ -10,16 +12,20 @@ from tests.transforms.shard_functions import act
 
 
 @pytest.fixture
-def run(monkeypatch):
+def children():
+    yield (children := Children())
+    children.stop()
+
+
+@pytest.fixture
+def run(monkeypatch, children):
     monkeypatch.setattr(supervision, "RETRY_PAUSES", (0,))
-    children = Children()
 
     def run(*arguments, stall_seconds=60):
         items = [Item(argument[0], argument) for argument in arguments]
         return supervision.run_shard(Work(each(act), stall_seconds), items, children)
 
-    yield run
-    children.stop()
+    return run
 
 
 def test_a_segfault_fails_only_its_own_item_of_a_shard(run):
@@ -40,6 +46,16 @@ def test_the_time_limit_follows_progress(run, video_set):
     assert hung.failure == "stopped after 1 s without progress"
     with pytest.raises(ProcessLookupError):
         os.kill(first.value, 0)
+
+
+def test_a_long_warm_up_is_no_stall_but_a_wait_after_it_is(run, children):
+    run(["pass"])  # so that the limit below need not cover the child's start
+    with children.borrow(uses_gpu=False) as child:
+        child.send(functools.partial(time.sleep, 2.5))
+    [waiting] = run(["pass"], stall_seconds=1.5)
+    assert waiting.failure is None
+    [stalled] = supervision.run_shard(Work(each(time.sleep), 1), [Item("wait", 30)], children)
+    assert stalled.failure == "stopped after 1 s without progress"
 
 
 def test_a_passing_storage_error_is_retried(run, tmp_path):
