@@ -2,7 +2,7 @@
 
 import posixpath
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -48,13 +48,12 @@ class Fit:
 
     @cached_property
     def labeller(self) -> Labeller:
-        counts = Counter(
-            (clip.status, label) for clip in self.train for label in clip.source.video.labels
-        )
-        return Labeller(
-            self.classes,
-            *([counts[status, label] for label in self.classes] for status in ("ok", "still")),
-        )
+        def per_class(clips: Iterable[Clip]) -> list[int]:
+            counts = Counter(label for clip in clips for label in clip.source.video.labels)
+            return [counts[label] for label in self.classes]
+
+        still = (clip for clip in self.train if clip.status == "still")
+        return Labeller(self.classes, per_class(self.moving), per_class(still))
 
     @property
     def num_filled(self) -> int:
