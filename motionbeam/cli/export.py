@@ -37,11 +37,11 @@ def export_cvat(
     ] = False,
 ) -> None:
     """Write a run's tubes for correcting in CVAT."""
-    written = motionbeam.export_cvat(
+    export = motionbeam.export_cvat(
         run, out, videos=video or (), min_score=min_score, tolerance=tolerance, overwrite=overwrite
     )
-    count = "1 video" if len(written) == 1 else f"{len(written):,} videos"
     messages.say(
-        f"Exported the tubes of {count} that score at least {min_score:g} to {redact(out)}\n"
+        f"Exported {messages.count(export.num_tubes, 'tube')} scoring at least {min_score:g}, "
+        f"for {messages.count(len(export.files), 'video')}, to {redact(out)}\n"
         "In CVAT, make a task of each video, and upload its file as annotations in 'CVAT 1.1'."
     )

@@ -32,8 +32,8 @@ def say(text: str = "") -> None:
 def print_result(result: "JobResult") -> None:
     videos = result.videos.to_pylist()
     counts = [
-        _count(len(videos), "video"),
-        _count(sum(row["num_frames"] for row in videos), "frame"),
+        count(len(videos), "video"),
+        count(sum(row["num_frames"] for row in videos), "frame"),
     ]
     if any(row["num_trajectories"] is not None for row in videos):
         counts.append(f"{sum(row['num_trajectories'] for row in videos):,} trajectories")
@@ -87,15 +87,13 @@ def print_tube_scores(figures: Mapping[str, Any]) -> None:
     say(f"Frame-mAP  {figures['frame_map']:.1f}")
     say(f"Video accuracy {figures['video_accuracy']:.1f}% of {figures['num_videos']:,}")
     if unscored := figures.get("unannotated_videos"):
-        say(
-            f"Not annotated, so not scored: {_count(len(unscored), 'video')}, such as {unscored[0]}"
-        )
+        say(f"Not annotated, so not scored: {count(len(unscored), 'video')}, such as {unscored[0]}")
     for key, verdict in (
         ("missed_videos", "Annotated but with no detection, so counted as missed"),
         ("false_alarm_videos", "Not in the truth, so counted as false alarms"),
     ):
         if names := figures.get(key):
-            say(f"{verdict}: {_count(len(names), 'video')}, such as {', '.join(names[:3])}")
+            say(f"{verdict}: {count(len(names), 'video')}, such as {', '.join(names[:3])}")
     if figures["skipped_classes"]:
         say(f"Classes with no true tube, left out: {', '.join(figures['skipped_classes'])}")
 
@@ -151,5 +149,5 @@ def _print_list(heading: str, table: str, lines: Sequence[str], limit: int = MAX
         say(f"  and {len(lines) - limit:,} more, in the {table} table")
 
 
-def _count(number: int, noun: str) -> str:
+def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -6,6 +6,7 @@ from typer import Argument, Option, Typer
 
 from motionbeam.cli import messages
 from motionbeam.cli import options as opt
+from motionbeam.schemas.locations import redact
 
 
 def register(app: Typer) -> None:
@@ -29,7 +30,8 @@ def query(
     from motionbeam.pipelines import queries
 
     if out is not None:
-        messages.say(f"Wrote {queries.write_query(run, sql, out, overwrite):,} rows to {out}")
+        num_rows = queries.write_query(run, sql, out, overwrite)
+        messages.say(f"Wrote {messages.count(num_rows, 'row')} to {redact(out)}")
         return
     with queries.running_query(run, sql) as result:
         result.show(max_rows=rows)

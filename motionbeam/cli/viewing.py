@@ -17,7 +17,12 @@ def register(app: Typer) -> None:
 def draw(
     run: opt.Run,
     video_id: Annotated[
-        str, Argument(metavar="VIDEO_ID", help="As in the run's tables, or the video's path.")
+        str,
+        Argument(
+            metavar="VIDEO_ID",
+            help="As in the run's tables, or the video's path. If it starts with a dash, give it "
+            "last, after --.",
+        ),
     ],
     out: Annotated[str, Option(metavar="FILE", help="An .mp4, a .gif, or a .png of one frame.")],
     first: Annotated[

@@ -4,13 +4,14 @@ import os
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from motionbeam.datasets import files as user_files
-from motionbeam.datasets.annotations import rows_by_video
+from motionbeam.datasets.annotations import rows_by_video, rows_of
 from motionbeam.datasets.cvat_writer import cvat_document, cvat_labels
 from motionbeam.datasets.names import NameIndex, plain_name
 from motionbeam.datasets.tube_checks import TUBE_ORDER
@@ -23,6 +24,12 @@ from motionbeam.store import files
 from motionbeam.store.run_folder import RunFolder
 
 
+@dataclass(frozen=True)
+class Export:
+    files: list[str]  # one for each video
+    num_tubes: int
+
+
 def export_cvat(
     run: Location,
     out: Location,
@@ -31,8 +38,8 @@ def export_cvat(
     min_score: float = 0.3,
     tolerance: float = 0.1,
     overwrite: bool = False,
-) -> list[str]:
-    """Write the tubes of some video_ids, or of all, as CVAT's XML, and return those files.
+) -> Export:
+    """Write the tubes of some video_ids, or of all, as CVAT's XML.
 
     `out` is a folder, which also gets labels.json, or for one video an .xml file. Between key
     frames, an edge strays by at most `tolerance` times the box's size. Unless `overwrite` is set,
@@ -50,8 +57,10 @@ def export_cvat(
         if not folder.names("tubes"):
             raise UsageError(f"{folder} has no tubes table; give the --out of a detect job")
         tubes = folder.read_table("tubes", TUBES)
-        urls = _destinations(target, [row["video_id"] for row in rows])
-        kept = tubes.filter(pc.field("score") >= pa.scalar(min_score, pa.float32()))
+        video_ids = [row["video_id"] for row in rows]
+        urls = _destinations(target, video_ids)
+        is_good = pc.field("score") >= pa.scalar(min_score, pa.float32())
+        kept = rows_of(tubes, video_ids).filter(is_good)
         by_video = rows_by_video(kept.sort_by(TUBE_ORDER))
         contents = {
             url: _document(row, by_video.get(row["video_id"], kept[:0]), tolerance)
@@ -61,7 +70,7 @@ def export_cvat(
             classes = sorted(tubes["label"].unique().to_pylist())
             contents[user_files.join(target, "labels.json")] = cvat_labels(classes)
         _write(contents, overwrite)
-    return urls
+    return Export(urls, len(kept.group_by(["video_id", "tube_id"]).aggregate([])))
 
 
 def _chosen_videos(run: RunFolder, names: Sequence[str]) -> list[dict[str, Any]]:

@@ -1,6 +1,7 @@
 """SQL on a run's tables, through DuckDB."""
 
 import contextlib
+import os
 import posixpath
 import re
 import tempfile
@@ -33,7 +34,8 @@ def query(run: Location, sql: str, parameters: Sequence[Any] = ()) -> pa.Table:
 
 def write_query(run: Location, sql: str, out: Location, overwrite: bool = False) -> int:
     """Stream a query's result to a .csv or .parquet file, and return its number of rows."""
-    url, folder = files.absolute(str(out)), RunFolder(run)
+    with explaining_storage_errors():
+        url, folder = files.absolute(os.fspath(out)), RunFolder(run)
     suffix = posixpath.splitext(url)[1].lower()
     if suffix not in (".csv", ".parquet"):
         raise UsageError(f"{out} must end in .csv or .parquet")

@@ -67,8 +67,13 @@ def write_atomically(url: str) -> Iterator[str]:
         with partial.open("rb+") as file:
             os.fsync(file.fileno())
         partial.replace(path)
+    except OSError as error:
+        if error.errno and partial.name in str(error):  # a name that users have never seen
+            raise OSError(error.errno, os.strerror(error.errno), path) from None
+        raise
     finally:
-        partial.unlink(missing_ok=True)
+        with contextlib.suppress(OSError):  # it was renamed, or could not be made
+            partial.unlink()
 
 
 def open_file(url: str) -> BinaryIO:

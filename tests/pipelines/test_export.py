@@ -50,7 +50,7 @@ def run(tmp_path):
 
 def test_exports_read_back_as_the_same_tubes(run, tmp_path):
     result = CliRunner().invoke(app, ["export-cvat", str(run), "--out", str(tmp_path / "cvat")])
-    assert "3 videos" in result.output
+    assert "2 tubes scoring at least 0.3, for 3 videos" in result.output
     expected = pa.Table.from_pylist([*KEPT, {"video_id": "still.mp4"}], TUBES)
     assert read_tubes(str(tmp_path / "cvat")).select(COLUMNS) == expected.select(COLUMNS)
     [label] = json.loads((tmp_path / "cvat/labels.json").read_bytes())
@@ -59,7 +59,9 @@ def test_exports_read_back_as_the_same_tubes(run, tmp_path):
 
 def test_cvat_is_left_with_few_key_frames_inside_the_task(run, tmp_path):
     def imported(video):
-        [path] = motionbeam.export_cvat(run, tmp_path / "a.xml", videos=[video], overwrite=True)
+        export = motionbeam.export_cvat(run, tmp_path / "a.xml", videos=[video], overwrite=True)
+        assert export.num_tubes == 1
+        [path] = export.files
         boxes = ElementTree.parse(path).findall("track/box[@keyframe='1']")
         return [(int(box.get("frame")), box.get("outside")) for box in boxes]
 
@@ -94,7 +96,7 @@ def test_corrections_are_not_overwritten_unasked(run, tmp_path):
 def test_any_id_stays_below_the_folder(tmp_path):
     names = ["../../up.mp4", "/root.mp4", "s3://bucket/a.mp4", "x/.hidden.mp4"]
     run = make_run(tmp_path / "run", dict.fromkeys(names, range(9)), [])
-    paths = motionbeam.export_cvat(run, tmp_path / "out")
+    paths = motionbeam.export_cvat(run, tmp_path / "out").files
     assert sorted(paths) == sorted(map(str, (tmp_path / "out").rglob("*.xml")))
     assert read_tubes(str(tmp_path / "out"))["video_id"].to_pylist() == names
 

@@ -140,6 +140,15 @@ def test_a_failed_or_misplaced_export_changes_nothing(run, tmp_path):
         motionbeam.write_query(run, "FROM videos", tmp_path / "out.xlsx")
 
 
+def test_an_export_that_cannot_be_written_is_named(run, tmp_path):
+    (folder := tmp_path / "out.csv").mkdir()
+    for out in (str(folder), "nowhere://out.csv"):
+        with pytest.raises(motionbeam.MotionbeamError, match=r"out\.|nowhere") as caught:
+            motionbeam.write_query(run, "FROM videos", out, overwrite=True)
+        assert ".partial" not in str(caught.value)
+    assert list(tmp_path.iterdir()) == [folder]
+
+
 def test_arrays_are_those_that_were_computed(run, videos):
     opened, video_id = motionbeam.open_run(run), f"007/{ODD_NAMES[0]}"
     stored = opened.trajectories(video_id)
