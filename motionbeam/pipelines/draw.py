@@ -1,6 +1,5 @@
 """`draw`: one video of a run, with its results on it. This needs no Beam."""
 
-import difflib
 import os
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -12,9 +11,10 @@ import pyarrow.compute as pc
 
 from motionbeam.datasets import files as user_files
 from motionbeam.datasets.names import NameIndex
-from motionbeam.pipelines.footage import Footage, read_videos
 from motionbeam.pipelines.layers import Layers
+from motionbeam.pipelines.playback import Playback
 from motionbeam.pipelines.runner import Progress
+from motionbeam.pipelines.stored import no_such_video, read_videos
 from motionbeam.report.lettering import can_write
 from motionbeam.report.scene import Scene
 from motionbeam.schemas.errors import UsageError, VideoError
@@ -63,16 +63,16 @@ def draw(
         raise UsageError(f"--out is {os.fspath(out)}, but must end in .mp4, .gif or .png")
     if size is not None and not SIZE_LIMITS[0] <= size <= SIZE_LIMITS[1]:
         raise UsageError("--size is {}, but must be from {} to {}".format(size, *SIZE_LIMITS))
-    footage = _find_video(folder, video_id, video, target)
-    frames = _choose_frames(footage, first, last, is_still=kind == ".png")
-    layers = Layers(footage, frames)
+    playback = _find_video(folder, video_id, video, target)
+    frames = _choose_frames(playback, first, last, is_still=kind == ".png")
+    layers = Layers(playback, frames)
     if trajectories is None:
-        trajectories = footage.row["num_trajectories"] is not None
+        trajectories = playback.row["num_trajectories"] is not None
     tracks, uncompensated = layers.tracks(camera) if trajectories or camera else (None, None)
     scene = Scene(
-        footage.size,
-        size or int(np.clip(min(footage.size), *SHORT_SIDES[kind])),
-        footage.frames,
+        playback.size,
+        size or int(np.clip(min(playback.size), *SHORT_SIDES[kind])),
+        playback.frames,
         crop=layers.settings.video.crop if tracks else None,
         tracks=tracks,
         uncompensated=uncompensated,
@@ -90,23 +90,23 @@ def draw(
 
     def pictures() -> Iterator[np.ndarray]:
         nonlocal done
-        for done, (number, frame) in enumerate(footage.read(frames), 1):
+        for done, (number, frame) in enumerate(playback.read(frames), 1):
             yield scene.paint(frame, number)
             on_progress(Progress("Drawing", done, len(frames), done / len(frames)))
 
     try:
         with files.write_atomically(target) as path:
-            _write(path, kind, pictures(), footage.fps)
+            _write(path, kind, pictures(), playback.fps)
     except VideoError as error:
         raise UsageError(
-            f"cannot draw {footage.row['uri']}: {error}; give the right file as --video"
+            f"cannot draw {playback.row['uri']}: {error}; give the right file as --video"
         ) from None
     if done < len(frames):
         notes.append(f"The video ended after {done:,} of the {len(frames):,} frames.")
     return Drawing(redact(target), frames[:done], notes)
 
 
-def _find_video(run: RunFolder, name: str, moved: Location | None, target: str) -> Footage:
+def _find_video(run: RunFolder, name: str, moved: Location | None, target: str) -> Playback:
     videos, errors = read_videos(run), run.read_table("errors", ERRORS)
     video_ids, uris = videos["video_id"].to_pylist(), videos["uri"].to_pylist()
     video_id = NameIndex(video_ids).find(name, str(run))
@@ -115,11 +115,7 @@ def _find_video(run: RunFolder, name: str, moved: Location | None, target: str) 
     if video_id is None:
         if failed := errors.filter(pc.field("video_id") == name).to_pylist():
             raise UsageError(f"'{name}' failed, so it has no results: {failed[0]['reason']}")
-        nearest = [one for one in video_ids if name in one] or difflib.get_close_matches(
-            name, video_ids, n=1, cutoff=0
-        )
-        hint = f"did you mean '{nearest[0]}'?" if nearest else "all of its videos failed"
-        raise UsageError(f"{run} has no video '{name}'; {hint}")
+        raise no_such_video(run, name, video_ids)
     [row] = videos.slice(video_ids.index(video_id), 1).to_pylist()
     if moved is not None:
         row["uri"] = user_files.to_uri(os.fspath(moved))
@@ -128,7 +124,7 @@ def _find_video(run: RunFolder, name: str, moved: Location | None, target: str) 
     if target.endswith(tuple(f"/{one}" for one in failed_ids)):
         uris += [target] * files.exists(target)
     _protect([row["uri"], *uris], target)
-    return Footage(run, row, may_differ=moved is not None)
+    return Playback(run, row, may_differ=moved is not None)
 
 
 def _protect(uris: Iterable[str], target: str) -> None:
@@ -147,15 +143,17 @@ def _protect(uris: Iterable[str], target: str) -> None:
         )
 
 
-def _choose_frames(footage: Footage, first: int | None, last: int | None, is_still: bool) -> range:
-    own = footage.frames
+def _choose_frames(
+    playback: Playback, first: int | None, last: int | None, is_still: bool
+) -> range:
+    own = playback.frames
     if not own:
-        raise UsageError(f"'{footage.row['video_id']}' has no frames to draw")
+        raise UsageError(f"'{playback.row['video_id']}' has no frames to draw")
     start = own[0] if first is None else first
     frames = range(start, own.stop if last is None else min(own.stop, last + 1))
     if start not in own or not frames:
         raise UsageError(
-            f"'{footage.row['video_id']}' has frames {own[0]} to {own[-1]}; give a --first among "
+            f"'{playback.row['video_id']}' has frames {own[0]} to {own[-1]}; give a --first among "
             "them, and a --last that is not before it"
         )
     if is_still:

@@ -20,11 +20,12 @@ from motionbeam.datasets.names import NameIndex
 from motionbeam.datasets.splits import read_lines
 from motionbeam.datasets.stored_splits import is_pickle, stored_test_videos
 from motionbeam.metrics import tube_map
+from motionbeam.pipelines.stored import read_videos, require_tubes, video_of
 from motionbeam.schemas.errors import UsageError
 from motionbeam.schemas.locations import Location, redact
 from motionbeam.schemas.records import Video
 from motionbeam.schemas.storage_errors import explaining_storage_errors
-from motionbeam.schemas.tables import ERRORS, VIDEOS
+from motionbeam.schemas.tables import ERRORS
 from motionbeam.store import files
 from motionbeam.store.run_folder import MARKER, RunFolder
 
@@ -91,17 +92,8 @@ def videos_of_run(tubes: Location) -> list[Video] | None:
     if not (user_files.is_folder(uri) and files.exists((run := RunFolder(uri)).path(MARKER))):
         return None
     run.require()
-    if not run.names("videos"):
-        raise UsageError(
-            f"{run} has no videos table, so its job is still running or stopped early; "
-            "let it finish, or run it again"
-        )
-    if not run.names("tubes"):
-        raise UsageError(f"{run} has no tubes table; give the --out of a detect job")
-    done = [
-        Video(row["video_id"], row["uri"], (), row.get("first_frame", 0), row.get("last_frame"))
-        for row in run.read_table("videos", VIDEOS).to_pylist()
-    ]
+    done = [video_of(row) for row in read_videos(run).to_pylist()]
+    require_tubes(run)
     failed = set(_ids(run.read_table("errors", ERRORS))) - {video.video_id for video in done}
     return done + [video_named(video_id) for video_id in sorted(failed)]
 

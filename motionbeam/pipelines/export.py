@@ -15,7 +15,7 @@ from motionbeam.datasets.annotations import rows_by_video, rows_of
 from motionbeam.datasets.cvat_writer import cvat_document, cvat_labels
 from motionbeam.datasets.names import NameIndex, plain_name
 from motionbeam.datasets.tube_checks import TUBE_ORDER
-from motionbeam.pipelines.footage import read_videos
+from motionbeam.pipelines.stored import no_such_video, read_videos, require_tubes
 from motionbeam.schemas.errors import UsageError
 from motionbeam.schemas.locations import Location
 from motionbeam.schemas.storage_errors import explaining_storage_errors
@@ -54,8 +54,7 @@ def export_cvat(
     folder.require()
     with explaining_storage_errors():
         rows = _chosen_videos(folder, [videos] if isinstance(videos, str) else videos)
-        if not folder.names("tubes"):
-            raise UsageError(f"{folder} has no tubes table; give the --out of a detect job")
+        require_tubes(folder)
         tubes = folder.read_table("tubes", TUBES)
         video_ids = [row["video_id"] for row in rows]
         urls = _destinations(target, video_ids)
@@ -80,7 +79,7 @@ def _chosen_videos(run: RunFolder, names: Sequence[str]) -> list[dict[str, Any]]
     index, chosen = NameIndex(rows), {}
     for name in names:
         if not (video_id := index.find(name, "--video")):
-            raise UsageError(f"{run} has no video '{name}'; its ids are like '{min(rows)}'")
+            raise no_such_video(run, name, rows)
         chosen[video_id] = rows[video_id]
     return list((chosen or rows).values())
 

@@ -12,8 +12,9 @@ import pyarrow.compute as pc
 
 from motionbeam.datasets.annotations import truth_of
 from motionbeam.pipelines.evaluate import read_annotations
-from motionbeam.pipelines.footage import Footage, read_truth
+from motionbeam.pipelines.playback import Playback
 from motionbeam.pipelines.reading import Run
+from motionbeam.pipelines.stored import read_truth
 from motionbeam.report.scene import Boxes
 from motionbeam.report.spans import WINDOW_COLUMNS, Span, window_spans
 from motionbeam.report.trails import TrackWindow
@@ -30,34 +31,34 @@ _Batches = Iterator[tuple[np.ndarray, np.ndarray]]  # of tracks: end frames and 
 
 @dataclass
 class Layers:
-    footage: Footage
+    playback: Playback
     frames: range  # that will be drawn
     notes: list[str] = field(default_factory=list)
 
     @cached_property
     def settings(self) -> Settings:
-        if (settings := self.footage.run.read_settings()) is None:
+        if (settings := self.playback.run.read_settings()) is None:
             raise UsageError(
-                f"{self.footage.run}'s config.yaml is missing or spoilt, and trajectories cannot "
+                f"{self.playback.run}'s config.yaml is missing or spoilt, and trajectories cannot "
                 "be drawn without it; run its job again"
             )
         return settings
 
     def tracks(self, camera: bool) -> tuple[TrackWindow, TrackWindow | None]:
         """The run's tracks and, with `camera`, DT's."""
-        run, settings = self.footage.run, self.settings
+        run, settings = self.playback.run, self.settings
 
         def window(batches: _Batches) -> TrackWindow:
-            stride = settings.video.stride(self.footage.row["fps"])
+            stride = settings.video.stride(self.playback.row["fps"])
             return TrackWindow(
-                batches, settings.trajectories.track_length, stride, min(self.footage.size)
+                batches, settings.trajectories.track_length, stride, min(self.playback.size)
             )
 
         if camera and settings.trajectories.method != "idt":
             raise UsageError(f"{run} used DT, which removes no camera motion; drop --camera")
         if camera:  # both anew, since tracks can be compared only if they were sampled alike
             return window(self._track("idt")), window(self._track("dt"))
-        key = self.footage.row["key"]
+        key = self.playback.row["key"]
         names = sorted(name for name in run.names("trajectories") if name.startswith(key))
         if not names:
             return window(self._track(settings.trajectories.method)), None
@@ -70,7 +71,7 @@ class Layers:
 
     def tubes(self, min_score: float) -> Boxes | None:
         in_range = (pc.field("frame") >= self.frames[0]) & (pc.field("frame") <= self.frames[-1])
-        dataset = Run(self.footage.run).dataset("tubes")
+        dataset = Run(self.playback.run).dataset("tubes")
         parts, best = [TUBES.empty_table()], 0.0
         for batch in filter(len, dataset.to_batches(filter=self._is_own & in_range)):
             rows, best = pa.table(batch), max(best, pc.max(batch["score"]).as_py())
@@ -85,9 +86,9 @@ class Layers:
 
     def truth(self, annotations: Location | None) -> Boxes | None:
         if annotations is None:
-            rows = read_truth(self.footage.run).filter(self._is_own)
+            rows = read_truth(self.playback.run).filter(self._is_own)
         else:
-            videos = [self.footage.video]
+            videos = [self.playback.video]
             rows = truth_of(read_annotations(annotations, videos), videos)
         return Boxes(rows) if len(rows) else None
 
@@ -105,26 +106,26 @@ class Layers:
 
     @property
     def _is_own(self) -> pc.Expression:
-        return pc.field("video_id") == self.footage.row["video_id"]
+        return pc.field("video_id") == self.playback.row["video_id"]
 
     def _rows(self, table: str, columns: list[str]) -> pa.Table:
-        return Run(self.footage.run).dataset(table).to_table(columns, self._is_own)
+        return Run(self.playback.run).dataset(table).to_table(columns, self._is_own)
 
     def _track(self, method: str) -> _Batches:
         """The tracks through the drawn frames, computed now, with no person boxes."""
         from motionbeam.trajectories.streams import stream_trajectories  # here, as it loads Numba
 
-        footage, settings = (
-            self.footage,
+        playback, settings = (
+            self.playback,
             self.settings.updated({"trajectories": {"method": method}}),
         )
-        stride = settings.video.stride(footage.row["fps"])
-        start = warm_up_start(footage.source, self.frames.start, settings)
+        stride = settings.video.stride(playback.row["fps"])
+        start = warm_up_start(playback.source, self.frames.start, settings)
         # The last tracks must end, and so must those among which they are thinned.
         stop = self.frames.stop + 2 * settings.trajectories.track_length * stride
-        frames = footage.read(range(start, min(stop, footage.frames.stop), stride))
-        view, no_boxes = View(*footage.size, settings.video), np.empty((0, 4), np.float32)
-        breaks = footage.source.breaks
+        frames = playback.read(range(start, min(stop, playback.frames.stop), stride))
+        view, no_boxes = View(*playback.size, settings.video), np.empty((0, 4), np.float32)
+        breaks = playback.source.breaks
         for _, unbroken in itertools.groupby(frames, lambda one: bisect.bisect(breaks, one[0])):
             for batch in stream_trajectories(unbroken, view, settings, lambda _: no_boxes):
                 yield batch.end_frame, batch.points

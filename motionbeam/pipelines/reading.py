@@ -1,6 +1,5 @@
 """A finished run's results, as Arrow tables and NumPy arrays."""
 
-import difflib
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -9,6 +8,7 @@ import pyarrow as pa
 import pyarrow.dataset as ds
 from numpy.typing import NDArray
 
+from motionbeam.pipelines.stored import no_such_video
 from motionbeam.schemas.errors import UsageError
 from motionbeam.schemas.locations import Location
 from motionbeam.schemas.settings import Settings
@@ -131,9 +131,7 @@ class Run:
             for name in self.table(table, columns=["video_id"])["video_id"].to_pylist()
         ]
         if video_id not in known:
-            nearest = difflib.get_close_matches(video_id, known, n=1, cutoff=0.4)
-            hint = f"did you mean '{nearest[0]}'?" if nearest else "see its videos table"
-            raise UsageError(f"{self._folder} has no video '{video_id}'; {hint}")
+            raise no_such_video(self._folder, video_id, known)
 
 
 def open_run(run: Location) -> Run:

@@ -13,8 +13,9 @@ import pyarrow.compute as pc
 from motionbeam.datasets.annotations import rows_of, truth_of
 from motionbeam.pipelines.detector_inputs import DETECTOR_FOLDER
 from motionbeam.pipelines.evaluate import read_annotations, videos_of_run
-from motionbeam.pipelines.footage import Footage, read_truth, read_videos
+from motionbeam.pipelines.playback import Playback
 from motionbeam.pipelines.results import JobResult
+from motionbeam.pipelines.stored import read_truth, read_videos
 from motionbeam.pipelines.upkeep import read_stages
 from motionbeam.report import mistakes
 from motionbeam.report.mistakes import Mistake
@@ -146,26 +147,26 @@ def _exhibit(
     key = row["key"], mistake.tube, digest(parquet.to_bytes(truth))
     try:
         return Exhibit(
-            mistake, cache.get("clip.mp4", key, lambda: _clip(Footage(run, row), mistake, truth))
+            mistake, cache.get("clip.mp4", key, lambda: _clip(Playback(run, row), mistake, truth))
         )
     except Exception as error:  # the video has moved, say; the rest of the report still holds
         return Exhibit(mistake, None, redact(f"{row['uri']}: {error}"))
 
 
-def _clip(footage: Footage, mistake: Mistake, truth: pa.Table) -> bytes:
+def _clip(playback: Playback, mistake: Mistake, truth: pa.Table) -> bytes:
     # Here, so that a report with no new mistake loads neither PyAV nor OpenCV.
     from motionbeam.report.movies import write_mp4
     from motionbeam.report.scene import Boxes, Scene
 
-    scene = Scene(footage.size, mistakes.CLIP_SHORT_SIDE, footage.frames)
+    scene = Scene(playback.size, mistakes.CLIP_SHORT_SIDE, playback.frames)
     if tube := mistake.tube:
-        rows = parquet.read_table(footage.run.path("tubes", tube.file))
+        rows = parquet.read_table(playback.run.path("tubes", tube.file))
         is_own = (pc.field("label") == tube.label) & (pc.field("score") == tube.score)
         scene.tubes, scene.truth = Boxes(rows.filter(is_own)), Boxes(truth)
-    frames = mistake.frames(footage.frames, footage.fps)
-    pictures = (scene.paint(frame, number) for number, frame in footage.read(frames))
+    frames = mistake.frames(playback.frames, playback.fps)
+    pictures = (scene.paint(frame, number) for number, frame in playback.read(frames))
     with tempfile.TemporaryDirectory() as folder:
         write_mp4(
-            path := f"{folder}/clip.mp4", pictures, footage.fps / frames.step, mistakes.CLIP_CRF
+            path := f"{folder}/clip.mp4", pictures, playback.fps / frames.step, mistakes.CLIP_CRF
         )
         return Path(path).read_bytes()

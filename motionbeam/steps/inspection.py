@@ -43,7 +43,7 @@ def inspect_file(uri: str, surveys: str | None = None) -> dict[str, Any]:
     stamp = _stamp(uri)
     with VideoReader(uri) as reader:  # first, to refuse what is no video without reading it all
         may_be_long = not 0 < reader.info.num_frames_from_header < LONG_FRAMES
-    digest = _digest(uri)
+    digest = video_digest(uri)
     kept = f"{surveys}/{digest}-survey.json" if surveys and may_be_long else None
     is_known = kept and files.exists(kept)
     survey = files.read_bytes(kept).decode() if kept and is_known else survey_video(uri).to_json()
@@ -58,10 +58,14 @@ def version_key(uri: str, stamp: str) -> str:
     return make_key(uri, stamp)
 
 
+def video_digest(uri: str) -> str:
+    return content_digest(uri)[:32]
+
+
 def require_unchanged(video: Video, digest: str) -> None:
     """Call this after decoding and before committing, since a result is named for `digest`."""
     # A stamp also changes with a file's owner or mode, so only the content can condemn it.
-    if not (video.stamp and _stamp(video.uri) == video.stamp) and _digest(video.uri) != digest:
+    if not (video.stamp and _stamp(video.uri) == video.stamp) and video_digest(video.uri) != digest:
         raise VideoError(_CHANGED)
 
 
@@ -70,7 +74,3 @@ def _stamp(uri: str) -> str:
         return stamp_file(uri) or ""
     except UsageError:  # reading the file then says what is wrong
         return ""
-
-
-def _digest(uri: str) -> str:
-    return content_digest(uri)[:32]

@@ -1,4 +1,4 @@
-"""A finished run's videos, opened again to be looked at."""
+"""One of a finished run's videos, opened again to be looked at."""
 
 import contextlib
 import itertools
@@ -8,48 +8,28 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from motionbeam.datasets.files import stamp_file
 from motionbeam.datasets.sources import make_source
 from motionbeam.pipelines.inspection import read_inspections
+from motionbeam.pipelines.stored import video_of
 from motionbeam.schemas.errors import UsageError, VideoError
 from motionbeam.schemas.records import Source, Survey, Video, VideoInfo
-from motionbeam.schemas.tables import ANNOTATIONS, VIDEOS
-from motionbeam.steps.inspection import version_key
+from motionbeam.steps.inspection import version_key, video_digest
 from motionbeam.steps.prediction import ASSUMED_FPS
-from motionbeam.store.run_folder import TRUTH, RunFolder
-from motionbeam.video.storage import content_digest
-
-
-def read_videos(run: RunFolder) -> pa.Table:
-    """The `videos` table of a run whose job has finished."""
-    videos = run.read_table("videos", VIDEOS)
-    if not (len(videos) or run.names("videos")):
-        raise UsageError(
-            f"{run} has no videos table, so its job is still running or stopped early; "
-            "let it finish, or run it again"
-        )
-    return videos
-
-
-def read_truth(run: RunFolder) -> pa.Table:
-    """The annotations that the run was scored with; no rows if it does not know them."""
-    return run.read_table(TRUTH, ANNOTATIONS)
+from motionbeam.store.run_folder import RunFolder
 
 
 @dataclass(frozen=True)
-class Footage:
+class Playback:
     run: RunFolder
     row: Mapping[str, Any]  # of `videos`
     may_differ: bool = False  # from the file that the job read, as a re-encoded copy does
 
     @property
     def video(self) -> Video:
-        row = self.row
-        first, last = row.get("first_frame", 0), row.get("last_frame")
-        return Video(row["video_id"], row["uri"], (), first, last)
+        return video_of(self.row)
 
     @cached_property
     def source(self) -> Source:
@@ -102,5 +82,5 @@ class Footage:
         with contextlib.suppress(UsageError, VideoError):  # opening it will say what is wrong
             if tables and (stamp := stamp_file(uri)) is not None:
                 known = find("key", version_key(uri, stamp)) if stamp else None
-                return known or find("digest", content_digest(uri)[:32])
+                return known or find("digest", video_digest(uri))
         return {}
