@@ -1,7 +1,5 @@
 """Read one video's results from its run, for `draw`."""
 
-import bisect
-import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -126,6 +124,5 @@ class Layers:
         frames = playback.read(range(start, min(stop, playback.frames.stop), stride))
         view, no_boxes = View(*playback.size, settings.video), np.empty((0, 4), np.float32)
         breaks = playback.source.breaks
-        for _, unbroken in itertools.groupby(frames, lambda one: bisect.bisect(breaks, one[0])):
-            for batch in stream_trajectories(unbroken, view, settings, lambda _: no_boxes):
-                yield batch.end_frame, batch.points
+        for batch in stream_trajectories(frames, view, settings, lambda _: no_boxes, breaks):
+            yield batch.end_frame, batch.points

@@ -17,8 +17,9 @@ from motionbeam.datasets.user_tables import FORMULA
 from motionbeam.schemas.errors import MotionbeamError, UsageError
 from motionbeam.schemas.locations import Location
 from motionbeam.schemas.storage_errors import explaining_storage_errors
+from motionbeam.schemas.tables import TABLES
 from motionbeam.store import files
-from motionbeam.store.datasets import SCHEMAS, open_dataset
+from motionbeam.store.datasets import open_dataset
 from motionbeam.store.run_folder import RunFolder
 
 BATCH_ROWS = 4096
@@ -39,7 +40,7 @@ def write_query(run: Location, sql: str, out: Location, overwrite: bool = False)
     suffix = posixpath.splitext(url)[1].lower()
     if suffix not in (".csv", ".parquet"):
         raise UsageError(f"{out} must end in .csv or .parquet")
-    if any(url.startswith(folder.path(name, "")) for name in SCHEMAS):
+    if any(url.startswith(folder.path(name, "")) for name in TABLES):
         raise UsageError(f"{out} would become part of a table of the run; write it elsewhere")
     with explaining_storage_errors():
         if not overwrite and files.exists(url):
@@ -66,7 +67,7 @@ def running_query(
         try:
             with duckdb.connect(config={"temp_directory": spill}) as connection:
                 connection.execute("SET python_enable_replacements = false")
-                for name in SCHEMAS:
+                for name in TABLES:
                     connection.register(name, open_dataset(folder, name))
                 result = connection.sql(sql, params=list(parameters) or None)
                 if result is None:
@@ -75,7 +76,7 @@ def running_query(
         except (duckdb.OutOfMemoryException, duckdb.IOException) as error:
             raise MotionbeamError(str(error)) from None
         except duckdb.CatalogException as error:
-            raise UsageError(f"{error}\nThe tables are {', '.join(SCHEMAS)}.") from None
+            raise UsageError(f"{error}\nThe tables are {', '.join(TABLES)}.") from None
         except duckdb.Error as error:
             raise UsageError(str(error)) from None
         except pa.ArrowNotImplementedError as error:

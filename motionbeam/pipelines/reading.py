@@ -13,9 +13,9 @@ from motionbeam.schemas.errors import UsageError
 from motionbeam.schemas.locations import Location
 from motionbeam.schemas.settings import Settings
 from motionbeam.schemas.storage_errors import explaining_storage_errors
-from motionbeam.schemas.tables import DESCRIPTOR_COLUMNS, to_matrix
+from motionbeam.schemas.tables import DESCRIPTOR_COLUMNS, TABLES, to_matrix
 from motionbeam.store import files
-from motionbeam.store.datasets import SCHEMAS, open_dataset
+from motionbeam.store.datasets import open_dataset
 from motionbeam.store.run_folder import RunFolder
 
 if TYPE_CHECKING:
@@ -43,7 +43,7 @@ class Run:
     def tables(self) -> list[str]:
         """The names of the tables that the run has."""
         with explaining_storage_errors():
-            return [name for name in SCHEMAS if self._folder.names(name)]
+            return [name for name in TABLES if self._folder.names(name)]
 
     @property
     def metrics(self) -> dict[str, Any] | None:
@@ -58,8 +58,8 @@ class Run:
 
     def dataset(self, name: str) -> ds.Dataset:
         """A table that is too large for memory, to filter or to read in batches."""
-        if name not in SCHEMAS:
-            raise UsageError(f"there is no table '{name}'; choose from {', '.join(SCHEMAS)}")
+        if name not in TABLES:
+            raise UsageError(f"there is no table '{name}'; choose from {', '.join(TABLES)}")
         with explaining_storage_errors():
             return open_dataset(self._folder, name)
 

@@ -9,10 +9,10 @@ import pyarrow as pa
 
 from motionbeam.datasets.folds import group_videos, make_folds
 from motionbeam.datasets.protocols import Dataset, load_dataset
-from motionbeam.datasets.splits import identical_across
 from motionbeam.metrics.accuracy import MEASURES, score_predictions
 from motionbeam.pipelines.actors import Actors
 from motionbeam.pipelines.classifier import save_classifier, withdraw_classifier
+from motionbeam.pipelines.copies import copies_in_splits
 from motionbeam.pipelines.disk import require_room
 from motionbeam.pipelines.fits import COMBINED, Fit, Variant
 from motionbeam.pipelines.intake import Intake, make_job
@@ -92,8 +92,7 @@ def recognize(
             withdraw_classifier(run)
         predictions = pa.Table.from_pylist(rows, PREDICTIONS)
         run.write_table("predictions", predictions)
-        contents = {video_id: str(source.identity[1:]) for video_id, source in sources.items()}
-        if copies := _copies_across(dataset, contents):
+        if copies := copies_in_splits(dataset.splits, sources.values()):
             metrics["warnings"] = copies
         run.write_document("metrics.json", files.to_json(metrics))
         notes = [*result.notes, *fusion.notes, *copies]
@@ -167,13 +166,3 @@ def _evaluate(
     if by_source:
         metrics["per_source"] = {name: headline(own) for name, own in by_source.items()}
     return rows, metrics
-
-
-def _copies_across(dataset: Dataset, contents: Mapping[str, str]) -> list[str]:
-    """Notes on test videos that have a byte-identical copy in training, which flatters scores."""
-    return [
-        f"Split {split.number}: {len(copies)} of the test videos are copies of training ones, "
-        f"such as {copies[0][1]} of {copies[0][0]}."
-        for split in dataset.splits
-        if (copies := identical_across(split, contents))
-    ]

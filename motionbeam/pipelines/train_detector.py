@@ -1,8 +1,7 @@
 """The `train-detector` job. It runs in this process, on one device, and needs no Beam."""
 
 import contextlib
-import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
@@ -11,7 +10,7 @@ import pyarrow.compute as pc
 from motionbeam.datasets.annotations import truth_of
 from motionbeam.datasets.folds import group_videos
 from motionbeam.datasets.sources import with_folder_fps
-from motionbeam.datasets.splits import identical_across
+from motionbeam.pipelines.copies import copies_in_files
 from motionbeam.pipelines.detector_inputs import DETECTOR_FOLDER, list_sides, require_tubes_extra
 from motionbeam.pipelines.evaluate import read_annotations
 from motionbeam.pipelines.report import with_report
@@ -20,7 +19,7 @@ from motionbeam.pipelines.runner import Progress, Runner
 from motionbeam.pipelines.tubes import SavedDetector
 from motionbeam.schemas.errors import UsageError, VideoError
 from motionbeam.schemas.locations import Location
-from motionbeam.schemas.records import Split, Video
+from motionbeam.schemas.records import Video
 from motionbeam.schemas.settings import Settings, resolve_settings
 from motionbeam.schemas.tables import FORMAT_VERSION, VIDEOS
 from motionbeam.store import files
@@ -52,7 +51,7 @@ def train_detector(
     `start_from` is the run of a detector to fine-tune, whose `detector` settings are then the
     defaults. The result's metrics are those on the training groups that were held out.
     """
-    run, runner = RunFolder(os.fspath(out)), runner or Runner()
+    run, runner = RunFolder(out), runner or Runner()
     start = None if start_from is None else SavedDetector.load(start_from)
     if start and start.folder == run.path(DETECTOR_FOLDER):
         raise UsageError(f"{run} holds the model to start from; give --out a new folder")
@@ -80,7 +79,7 @@ def train_detector(
     from motionbeam.gpu_stages import survey, training
     from motionbeam.tubes.events import TrainingProgress
 
-    notes = _copies_across(listed, tested, survey.digest_if_readable)
+    notes = copies_in_files(listed, tested, survey.digest_if_readable)
     for note in notes:  # now too, as training may take days
         runner.on_progress(Progress("Checking the split", 1, 1, 1, note))
 
@@ -169,29 +168,3 @@ def _require_every_class(truth: pa.Table, train: Sequence[Video], test: Sequence
             f"'{untaught['video_id'][0]}', but in no training video, so it could never be found; "
             "check its spelling, or move one of its videos to training"
         )
-
-
-def _copies_across(
-    train: Sequence[Video], test: Sequence[Video], digest: Callable[[str], str | None]
-) -> list[str]:
-    """A note on any test videos that have a byte-identical copy in training."""
-
-    def size(video: Video) -> str:
-        return video.stamp.partition(":")[0]
-
-    shared = set(map(size, train)) & set(map(size, test))
-    suspects = [video for video in (*train, *test) if size(video) in shared]
-    uris = sorted({video.uri for video in suspects})
-    digests = dict(zip(uris, files.in_parallel(digest, uris), strict=True))
-    contents = {
-        video.video_id: f"{own} {video.first_frame} {video.last_frame} {video.seconds}"
-        for video in suspects
-        if (own := digests[video.uri])
-    }
-    split = Split(1, *(tuple(video.video_id for video in side) for side in (train, test)))
-    if not (copies := identical_across(split, contents)):
-        return []
-    return [
-        f"{len(copies)} of the test videos are copies of training ones, which will flatter the "
-        f"model, such as {copies[0][1]} of {copies[0][0]}."
-    ]

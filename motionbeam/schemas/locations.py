@@ -2,6 +2,7 @@
 
 import os
 import re
+from typing import BinaryIO
 
 import fsspec
 from fsspec.implementations.local import LocalFileSystem, make_path_posix
@@ -31,6 +32,12 @@ def locate(url: str) -> tuple[fsspec.AbstractFileSystem, str]:
     if filesystem.async_impl:  # shared by threads, one of which may be listing now
         filesystem.dircache.use_listings_cache = False
     return filesystem, path
+
+
+def open_file(url: str) -> BinaryIO:
+    """Open for reading. Unlike `fsspec.open`, this never takes the name for a glob."""
+    filesystem, path = locate(url)
+    return filesystem.open(path, "rb")
 
 
 def redact(text: str) -> str:

@@ -102,3 +102,14 @@ ANNOTATIONS = TUBES.append(pa.field("start_frame", pa.int32())).append(
 )
 
 ERRORS = _schema(video_id=pa.string(), stage=pa.string(), reason=pa.string())
+
+TABLES = {  # by the name of its folder
+    "videos": VIDEOS,
+    "trajectories": TRAJECTORIES,
+    "vectors": VECTORS,
+    "predictions": PREDICTIONS,
+    "timeline": TIMELINE,
+    "window_vectors": WINDOW_VECTORS,
+    "tubes": TUBES,
+    "errors": ERRORS,
+}

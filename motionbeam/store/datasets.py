@@ -4,22 +4,11 @@ import pyarrow as pa
 import pyarrow.dataset as ds
 from pyarrow import fs
 
-from motionbeam.schemas import tables
 from motionbeam.schemas.locations import locate
+from motionbeam.schemas.tables import TABLES, VIDEOS
 from motionbeam.store import files
+from motionbeam.store.keys import KEY_LENGTH
 from motionbeam.store.run_folder import RunFolder
-
-SCHEMAS = {
-    "videos": tables.VIDEOS,
-    "trajectories": tables.TRAJECTORIES,
-    "vectors": tables.VECTORS,
-    "predictions": tables.PREDICTIONS,
-    "timeline": tables.TIMELINE,
-    "window_vectors": tables.WINDOW_VECTORS,
-    "tubes": tables.TUBES,
-    "errors": tables.ERRORS,
-}
-_KEY_LENGTH = 32
 
 
 def open_dataset(run: RunFolder, name: str) -> ds.Dataset:
@@ -28,12 +17,12 @@ def open_dataset(run: RunFolder, name: str) -> ds.Dataset:
     Files named by a video's key are tagged with its video_id, so a filter on that opens no other.
     """
     names = sorted(run.names(name))
-    videos = run.read_table("videos", tables.VIDEOS) if names else tables.VIDEOS.empty_table()
+    videos = run.read_table("videos", VIDEOS) if names else VIDEOS.empty_table()
     owners = dict(zip(videos["key"].to_pylist(), videos["video_id"].to_pylist(), strict=True))
     filesystem, folder = locate(run.path(name))
     return ds.FileSystemDataset.from_paths(
         [f"{folder}/{file}" for file in names],
-        SCHEMAS[name],
+        TABLES[name],
         # Reading ahead would hold many files' rows in memory at once.
         ds.ParquetFileFormat(pre_buffer=False),
         fs.LocalFileSystem()
@@ -41,6 +30,6 @@ def open_dataset(run: RunFolder, name: str) -> ds.Dataset:
         else fs.PyFileSystem(fs.FSSpecHandler(filesystem)),
         partitions=[
             ds.field("video_id") == pa.scalar(owners[key]) if key in owners else ds.scalar(True)
-            for key in (file[:_KEY_LENGTH] for file in names)
+            for key in (file[:KEY_LENGTH] for file in names)
         ],
     )

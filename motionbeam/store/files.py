@@ -10,7 +10,7 @@ import uuid
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any, BinaryIO, TypeVar
+from typing import Any, TypeVar
 
 from fsspec.implementations.local import LocalFileSystem
 
@@ -74,12 +74,6 @@ def write_atomically(url: str) -> Iterator[str]:
     finally:
         with contextlib.suppress(OSError):  # it was renamed, or could not be made
             partial.unlink()
-
-
-def open_file(url: str) -> BinaryIO:
-    """Open for reading. Unlike `fsspec.open`, this never takes the name for a glob."""
-    filesystem, path = locate(url)
-    return filesystem.open(path, "rb")
 
 
 def read_bytes(url: str) -> bytes:

@@ -6,7 +6,8 @@ from typing import Any
 
 from motionbeam.schemas.validation import key_fields
 
-KEY_PATTERN = "[0-9a-f]{32}"
+KEY_LENGTH = 32
+KEY_PATTERN = f"[0-9a-f]{{{KEY_LENGTH}}}"
 KEYED_NAME = rf"{KEY_PATTERN}(\.parquet|\.safetensors|-\w+\.\w+)"  # a file named by its key
 
 
@@ -16,4 +17,4 @@ def make_key(*parts: Any) -> str:
 
 
 def digest(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()[:32]
+    return hashlib.sha256(content).hexdigest()[:KEY_LENGTH]

@@ -6,11 +6,12 @@ from collections.abc import Iterator, Sequence
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from motionbeam.schemas.locations import open_file
 from motionbeam.schemas.storage_errors import retried
 from motionbeam.store import files
 
 
-def new_writer(sink: str | pa.NativeFile, schema: pa.Schema) -> pq.ParquetWriter:
+def _new_writer(sink: str | pa.NativeFile, schema: pa.Schema) -> pq.ParquetWriter:
     """Float lists are split into byte planes, so that LZ4 removes the zeros left by rounding."""
     lists = [field.name for field in schema if pa.types.is_list(field.type)]
     scalars = [name for name in schema.names if name not in lists]
@@ -28,7 +29,7 @@ def new_writer(sink: str | pa.NativeFile, schema: pa.Schema) -> pq.ParquetWriter
 @contextlib.contextmanager
 def writing(url: str, schema: pa.Schema) -> Iterator[pq.ParquetWriter]:
     """A writer whose file appears at `url` only when it is complete."""
-    with files.write_atomically(url) as path, new_writer(path, schema) as writer:
+    with files.write_atomically(url) as path, _new_writer(path, schema) as writer:
         yield writer
 
 
@@ -39,14 +40,14 @@ def write_table(url: str, table: pa.Table) -> None:
 
 def to_bytes(table: pa.Table) -> bytes:
     sink = pa.BufferOutputStream()
-    with new_writer(sink, table.schema) as writer:
+    with _new_writer(sink, table.schema) as writer:
         writer.write_table(table)
     return sink.getvalue().to_pybytes()
 
 
 @contextlib.contextmanager
 def reading(url: str) -> Iterator[pq.ParquetFile]:
-    with files.open_file(url) as file:
+    with open_file(url) as file:
         yield pq.ParquetFile(file, pre_buffer=False)
 
 

@@ -19,13 +19,12 @@ from motionbeam.schemas.errors import UsageError
 from motionbeam.schemas.locations import locate, redact
 from motionbeam.schemas.settings import Settings
 from motionbeam.schemas.storage_errors import explaining_storage_errors, is_storage_error, retried
-from motionbeam.schemas.tables import FORMAT_VERSION
+from motionbeam.schemas.tables import FORMAT_VERSION, TABLES
 from motionbeam.store import files, parquet
 from motionbeam.store.keys import KEYED_NAME, digest
 from motionbeam.store.lock import lock_run
 
 LEARNT_TABLES = ("vectors", "predictions", "timeline", "window_vectors")
-TABLES = ("videos", "trajectories", "tubes", "errors", *LEARNT_TABLES)
 MARKER, SUPERSEDED = "motionbeam.json", "superseded"
 TRUTH = "cache/truth"  # a small table: the annotations behind metrics.json
 REPORT_NAMES = ("report.html", "motionbeam-report.html")  # the second if the first is the user's

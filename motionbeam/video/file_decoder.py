@@ -15,10 +15,11 @@ from numpy.typing import NDArray
 
 from motionbeam.schemas import heartbeat
 from motionbeam.schemas.errors import VideoError
+from motionbeam.schemas.locations import open_file
 from motionbeam.schemas.records import Landmark, VideoInfo
 from motionbeam.video import containers, ffmpeg_log
 from motionbeam.video.sizes import require_within_limit
-from motionbeam.video.storage import explained, open_file
+from motionbeam.video.storage import explained
 
 _SEEK_LEADS = (200, 5000, 60_000)  # milliseconds before a landmark to try seeking to
 # OpenCV reports a bad packet just as it does the end. More packets than this are seldom buffered,

@@ -6,11 +6,10 @@ import os
 import posixpath
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import BinaryIO
 
 from motionbeam.schemas import heartbeat
 from motionbeam.schemas.errors import VideoError
-from motionbeam.schemas.locations import locate
+from motionbeam.schemas.locations import locate, open_file
 from motionbeam.video.frame_names import frame_files
 
 _REQUESTS = 16  # for frames in remote storage, at once
@@ -24,11 +23,6 @@ def is_frame_folder(uri: str) -> bool:
     with explained("cannot open the file"):
         filesystem, path = locate(uri)
         return bool(filesystem.info(path)["type"] == "directory")
-
-
-def open_file(uri: str) -> BinaryIO:
-    filesystem, path = locate(uri)
-    return filesystem.open(path, "rb")
 
 
 class FrameFiles:

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pyarrow.parquet as pq
 
-from motionbeam.store.run_folder import TABLES
+from motionbeam.schemas.tables import TABLES
 
 COMMAND = [sys.executable, "-m", "motionbeam"]
 SMALL = {"encoding": {"num_components": 4, "num_samples": 1000}}

@@ -11,6 +11,7 @@ import motionbeam
 from motionbeam import MotionbeamError, UsageError
 from motionbeam.datasets.listing import list_videos
 from motionbeam.schemas import storage_errors
+from motionbeam.schemas.locations import open_file
 from motionbeam.store import files, lease
 from motionbeam.store.run_folder import RunFolder
 from tests.faults import jobs
@@ -166,7 +167,7 @@ def test_a_listing_does_not_hide_what_another_process_writes_later(s3):
     files.write_bytes(f"{ROOT}/fresh/first", b"1")
     assert files.list_names(f"{ROOT}/fresh") == {"first"}
     s3.store.pipe_file(f"{ROOT}/fresh/second", b"2")
-    with files.open_file(f"{ROOT}/fresh/second") as file:
+    with open_file(f"{ROOT}/fresh/second") as file:
         assert file.read() == b"2"
 
 
