@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from motionbeam.encoding.estimators import BagOfFeatures as BagOfFeatures
     from motionbeam.encoding.estimators import FisherEncoder as FisherEncoder
+    from motionbeam.pipelines.clean import clean as clean
     from motionbeam.pipelines.demo import demo as demo
     from motionbeam.pipelines.detect import detect as detect
     from motionbeam.pipelines.draw import draw as draw
@@ -22,9 +23,8 @@ if TYPE_CHECKING:
     from motionbeam.pipelines.results import JobResult as JobResult
     from motionbeam.pipelines.runner import Progress as Progress
     from motionbeam.pipelines.runner import Runner as Runner
+    from motionbeam.pipelines.status import status as status
     from motionbeam.pipelines.train_detector import train_detector as train_detector
-    from motionbeam.pipelines.upkeep import clean as clean
-    from motionbeam.pipelines.upkeep import status as status
     from motionbeam.schemas.errors import DamageWarning as DamageWarning
     from motionbeam.schemas.errors import MotionbeamError as MotionbeamError
     from motionbeam.schemas.errors import UsageError as UsageError
@@ -51,8 +51,8 @@ _MODULES = {
     "open_run": "pipelines.reading",
     "query": "pipelines.queries",
     "write_query": "pipelines.queries",
-    "status": "pipelines.upkeep",
-    "clean": "pipelines.upkeep",
+    "status": "pipelines.status",
+    "clean": "pipelines.clean",
     "FisherEncoder": "encoding.estimators",
     "BagOfFeatures": "encoding.estimators",
     "JobResult": "pipelines.results",

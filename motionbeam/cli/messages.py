@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from motionbeam.pipelines.results import JobResult
-    from motionbeam.pipelines.upkeep import RunStatus
+    from motionbeam.pipelines.status import RunStatus
 
 MAX_LISTED = 10
 _MEASURES = {"accuracy": "Accuracy", "class_mean_accuracy": "Class-mean accuracy", "map": "mAP"}

@@ -28,7 +28,8 @@ from motionbeam.store import files
 from motionbeam.store.job_log import Outcome
 from motionbeam.store.run_folder import RunFolder
 from motionbeam.transforms.children import children_of
-from motionbeam.transforms.run_stage import RunStage, Signals, Workers
+from motionbeam.transforms.cluster_workers import Signals
+from motionbeam.transforms.run_stage import RunStage, Workers
 
 CANCEL_SECONDS = 10  # how long a runner gets to acknowledge a cancellation
 

@@ -15,8 +15,8 @@ from motionbeam.pipelines.detector_inputs import DETECTOR_FOLDER
 from motionbeam.pipelines.evaluate import read_annotations, videos_of_run
 from motionbeam.pipelines.playback import Playback
 from motionbeam.pipelines.results import JobResult
+from motionbeam.pipelines.status import read_stages
 from motionbeam.pipelines.stored import read_truth, read_videos
-from motionbeam.pipelines.upkeep import read_stages
 from motionbeam.report import mistakes
 from motionbeam.report.mistakes import Mistake
 from motionbeam.report.page import render_page

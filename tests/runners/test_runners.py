@@ -17,7 +17,7 @@ from motionbeam.pipelines.cluster import explain_failure
 from motionbeam.pipelines.job import Job
 from motionbeam.store import files
 from motionbeam.store.run_folder import RunFolder
-from motionbeam.transforms import run_stage
+from motionbeam.transforms import cluster_workers
 from motionbeam.transforms.stage import Item, Stage, Work, each
 from tests.runners import jobs
 from tests.runners.flink import wait_for
@@ -148,7 +148,7 @@ def test_a_workers_error_arrives_as_its_own_sentence(tmp_path):
 
 @linux
 def test_an_interruption_stops_the_workers_and_their_children(tmp_path, monkeypatch):
-    monkeypatch.setattr(run_stage, "POLL_SECONDS", 0.1)
+    monkeypatch.setattr(cluster_workers, "POLL_SECONDS", 0.1)
     before = set(children(os.getpid()))
 
     def interrupt(progress):

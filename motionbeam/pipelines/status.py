@@ -1,20 +1,17 @@
-"""Look at a run folder's job, and clear out what it has set aside."""
+"""`status`: how far a run's latest job has come, from its log."""
 
 import contextlib
-import posixpath
 import re
 import time
 from dataclasses import dataclass
 
-from motionbeam.pipelines.detector_inputs import DETECTOR_FOLDER
 from motionbeam.schemas.locations import Location
 from motionbeam.schemas.storage_errors import explaining_storage_errors
 from motionbeam.store import files
 from motionbeam.store.job_log import TALLY, Phase, StageLog, read_tally
 from motionbeam.store.keys import KEY_PATTERN
 from motionbeam.store.lock import is_locked
-from motionbeam.store.run_folder import SUPERSEDED, RunFolder
-from motionbeam.tubes.model import MODEL_FILE, WEIGHTS_FILE, read_model
+from motionbeam.store.run_folder import RunFolder
 
 
 @dataclass(frozen=True)
@@ -62,32 +59,6 @@ def read_stages(run: RunFolder, is_running: bool) -> list[StageStatus]:
         return []
 
     return [stage for stages in files.in_parallel(read, urls) for stage in stages]
-
-
-def clean(run: Location) -> int:
-    """Delete a run's superseded files, and return how many bytes that freed."""
-    folder = RunFolder(run)
-    folder.require()
-    with folder.claim():
-        older = _older_weights(folder)
-        freed = sum(files.size(url) for url in older)
-        for url in older:  # its description first, so that a kill leaves no model without weights
-            files.remove(posixpath.join(posixpath.dirname(url), MODEL_FILE))
-            files.remove(url)
-        return freed + files.remove_folder(folder.path(SUPERSEDED))
-
-
-def _older_weights(run: RunFolder) -> list[str]:
-    """Those of finished detectors other than the current one. An unfinished one may yet resume."""
-    folder = run.path(DETECTOR_FOLDER)
-    if not files.exists(f"{folder}/{MODEL_FILE}"):
-        return []
-    return [
-        f"{folder}/{key}/{WEIGHTS_FILE}"
-        for key in files.list_names(folder) - {read_model(folder).key}
-        if re.fullmatch(KEY_PATTERN, key)
-        and {MODEL_FILE, WEIGHTS_FILE} <= files.list_names(f"{folder}/{key}")
-    ]
 
 
 def _phase_status(phase: Phase, is_running: bool) -> StageStatus:
