@@ -48,10 +48,8 @@ def _logger(console: Console) -> Callable[[Progress], None]:
 
     def log(progress: Progress) -> None:
         nonlocal last, last_time
-        is_new, is_due = (
-            not last or last.title != progress.title,
-            time.monotonic() > last_time + LOG_SECONDS,
-        )
+        is_new = not last or last.title != progress.title
+        is_due = time.monotonic() > last_time + LOG_SECONDS
         if is_new or (progress != last and (is_due or progress.done == progress.total)):
             console.print(
                 f"{progress.title}: {progress.done}/{progress.total} {progress.note}".rstrip()

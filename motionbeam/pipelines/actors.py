@@ -94,11 +94,9 @@ class Actors:
             found = find_tubes(
                 job, sources, self.detector, self.detector.settings_under(job.settings)
             )
-            located.tubes, located.failures["detect"], located.notes = (
-                found.files,
-                found.failed,
-                found.notes,
-            )
+            located.tubes = found.files
+            located.failures["detect"] = found.failed
+            located.notes = found.notes
             if self.are_masked and not located.boxes:
                 located.boxes = {
                     video_id: _keyed(job, [url]) for video_id, url in found.files.items()

@@ -31,10 +31,8 @@ def codebook_stages(job: Job, fits: Sequence[Fit], video_samples: Mapping[str, s
         video_ids = [clip.video_id for clip in fit.sampled]
         sample_files = shared or [video_samples[video_id] for video_id in video_ids]
         for name, url in zip(DESCRIPTORS, fit.codebooks, strict=True):
-            task, cost = (
-                CodebookTask(name, video_ids, sample_files, fit.num_filled, url),
-                {"shape": 2, "mbh": 6}.get(name, 4),
-            )
+            task = CodebookTask(name, video_ids, sample_files, fit.num_filled, url)
+            cost = {"shape": 2, "mbh": 6}.get(name, 4)
             codebooks[url] = Item(f"{name} codebook of {fit.title}", task, cost)
     return [
         Stage(

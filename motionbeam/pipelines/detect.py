@@ -63,10 +63,8 @@ def detect(
             video_row(source, found.keys[source.video.video_id], summary["num_frames"])
             for source, summary in zip(done, summaries, strict=True)
         ]
-        table, errors = (
-            pa.Table.from_pylist(rows, VIDEOS),
-            errors_table(**failures, detect=found.failed),
-        )
+        table = pa.Table.from_pylist(rows, VIDEOS)
+        errors = errors_table(**failures, detect=found.failed)
         run.write_table("errors", errors)
         run.write_table("videos", table)  # last, since it shows that the tables are complete
         metrics, notes = None, found.notes

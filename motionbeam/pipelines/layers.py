@@ -113,10 +113,8 @@ class Layers:
         """The tracks through the drawn frames, computed now, with no person boxes."""
         from motionbeam.trajectories.streams import stream_trajectories  # here, as it loads Numba
 
-        playback, settings = (
-            self.playback,
-            self.settings.updated({"trajectories": {"method": method}}),
-        )
+        playback = self.playback
+        settings = self.settings.updated({"trajectories": {"method": method}})
         stride = settings.video.stride(playback.row["fps"])
         start = warm_up_start(playback.source, self.frames.start, settings)
         # The last tracks must end, and so must those among which they are thinned.

@@ -28,7 +28,7 @@ from motionbeam.schemas.settings import Settings, resolve_settings
 from motionbeam.schemas.tables import FORMAT_VERSION, PREDICTIONS
 from motionbeam.store import files
 from motionbeam.store.arrays import read_arrays
-from motionbeam.store.run_folder import RunFolder
+from motionbeam.store.run_folder import LEARNT_TABLES, RunFolder
 
 
 def recognize(
@@ -74,9 +74,7 @@ def recognize(
         dataset = _with_splits(given, settings, {key: one.digest for key, one in sources.items()})
         sizes = [(len(split.train), len(split.test)) for split in dataset.splits]
         require_room(intake, sizes + [(len(sources), 0)] * settings.job.save_model)
-        stale = ["predictions", "timeline", "window_vectors"] + ["vectors"] * (
-            not intake.keeps_vectors
-        )
+        stale = [name for name in LEARNT_TABLES if name != "vectors" or not intake.keeps_vectors]
         have = intake.take_over(*stale)
         run.write_settings(settings)
         if settings.storage.keep_trajectories:

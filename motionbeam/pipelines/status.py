@@ -73,10 +73,8 @@ def _stage_status(log: StageLog, is_running: bool) -> StageStatus:
     plan, states = log.read_plan(), log.states()
     names, costs = plan["names"], plan["costs"]
     ended = [shard for shard, state in states.items() if state != "started"]
-    done, done_cost = (
-        sum(len(names[shard]) for shard in ended),
-        sum(costs[shard] for shard in ended),
-    )
+    done = sum(len(names[shard]) for shard in ended)
+    done_cost = sum(costs[shard] for shard in ended)
     failures = log.read_marks(
         {shard: state for shard, state in states.items() if state == "failed"}
     )

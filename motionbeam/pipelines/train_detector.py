@@ -121,12 +121,10 @@ def train_detector(
         )
         model = summary.model
         rows = [video_row(source, model.key, source.expected_frames) for source in summary.sources]
-        table, errors = (
-            pa.Table.from_pylist(rows, VIDEOS),
-            errors_table(
-                decode={s.video.video_id: s.damage for s in summary.sources if s.damage},
-                train=dict(summary.failures),
-            ),
+        table = pa.Table.from_pylist(rows, VIDEOS)
+        errors = errors_table(
+            decode={s.video.video_id: s.damage for s in summary.sources if s.damage},
+            train=dict(summary.failures),
         )
         metrics = {
             "format_version": FORMAT_VERSION,

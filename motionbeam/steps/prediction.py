@@ -41,11 +41,9 @@ def predict_video(task: PredictTask, labeller: Labeller, settings: Settings) -> 
     from motionbeam.encoding.windows import sliding_windows  # here, as it loads Numba
 
     clip, model = task.clip, _load_model(task.vector.codebooks[0])
-    first, count, fps = (
-        clip.source.video.first_frame,
-        clip.source.expected_frames,
-        clip.source.info.fps or ASSUMED_FPS,
-    )
+    first = clip.source.video.first_frame
+    count = clip.source.expected_frames
+    fps = clip.source.info.fps or ASSUMED_FPS
     # A window shorter than a track could pass for a still one.
     shortest = (settings.trajectories.track_length + 1) * settings.video.stride(fps)
     length = max(shortest, round((settings.timeline.window_seconds or 0) * fps))

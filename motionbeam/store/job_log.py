@@ -41,16 +41,13 @@ class StageLog:
         plan = {"title": title, "names": names, "costs": costs}
         files.write_json(self._path("plan.json"), plan)
 
-    def is_planned(self) -> bool:
-        return files.exists(self._path("plan.json"))
-
     def read_plan(self) -> dict[str, Any]:
         return files.read_json(self._path("plan.json"))
 
     @explaining_storage_errors()
     def start(self, shard: int, worker: str) -> None:
         """A new job deletes this log, which stops workers that have outlived their launcher."""
-        if not self.is_planned():
+        if not files.exists(self._path("plan.json")):
             raise MotionbeamError(
                 f"a worker cannot find {self.url}: a later job has taken over the run folder, "
                 "or this worker cannot reach it"
@@ -87,9 +84,8 @@ class StageLog:
         numbers = sorted(states)
         early = self.read_marks(dict.fromkeys(numbers[:2], "started"))
         late = self.read_marks({shard: states[shard] for shard in numbers[:2] + numbers[-8:]})
-        return min(mark["time"] for mark in early.values()), max(
-            mark["time"] for mark in late.values()
-        )
+        first = min(mark["time"] for mark in early.values())
+        return first, max(mark["time"] for mark in late.values())
 
     def _path(self, name: str) -> str:
         return posixpath.join(self.url, name)

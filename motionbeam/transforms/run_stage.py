@@ -41,10 +41,8 @@ class RunStage(beam.PTransform):
         self, work: Work, shards: Sequence[Sequence[Item]], log: StageLog, workers: Workers
     ) -> None:
         super().__init__()
-        self._shards, self._function = (
-            shards,
-            _RunShard(work, log, workers, () if workers.signals else shards),
-        )
+        self._shards = shards
+        self._function = _RunShard(work, log, workers, () if workers.signals else shards)
         self._accelerator = workers.accelerator if work.uses_gpu else None
 
     def expand(self, earlier: Any) -> beam.PCollection:
