@@ -98,25 +98,21 @@ def test_csv_keeps_text_as_text_and_parquet_keeps_it_exactly(run, tmp_path):
 
 def test_an_exported_csv_reads_back_as_the_same_text(run, videos, tmp_path):
     out, listed = tmp_path / "out.csv", list_videos(str(videos))
-    motionbeam.write_query(
-        run, "SELECT uri AS path, video_id AS id, label FROM videos", out, overwrite=True
-    )
-    with pytest.raises(UsageError, match="--overwrite"):
-        motionbeam.write_query(run, "FROM videos", out)
+    motionbeam.write_query(run, "SELECT uri AS path, video_id AS id, label FROM videos", out)
     again = list_videos(str(out))
     assert [(one.video_id, one.labels) for one in again] == [
         (one.video_id, one.labels) for one in listed
     ]
 
     sql = "PIVOT videos ON label USING count(*) GROUP BY video_id"
-    motionbeam.write_query(run, sql, out)
+    motionbeam.write_query(run, sql, out, overwrite=True)
     assert out.read_text().startswith('"video_id","007","\'=2*3"')
     scores = read_scores(str(out), [one.video_id for one in listed], ["007", "=2*3"])
     assert scores.scores_of("=2*3/-dash.avi", None) == [0, 1]
 
     names = ["-clip.avi", "'-clip.avi", "''@a", "'tis", "a'-"]
     quoted = ", ".join(f"$${name}$$" for name in names)
-    motionbeam.write_query(run, f"SELECT unnest([{quoted}]) AS path", out)
+    motionbeam.write_query(run, f"SELECT unnest([{quoted}]) AS path", out, overwrite=True)
     assert read_user_table(str(out), ["path"]).text("path").to_pylist() == names
 
 
