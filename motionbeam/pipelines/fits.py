@@ -70,7 +70,8 @@ class Fit:
             "sample_videos": self.sampled_rows,
         }
         del encoding["components_per_video"]  # which matters only where it sets a limit
-        if settings.encoding.method == "fisher" and self.num_filled < encoding["num_components"]:
+        is_limited = self.num_filled < settings.encoding.num_components
+        if settings.encoding.method == "fisher" and is_limited:
             encoding["num_filled"] = self.num_filled
         key = make_key(sorted(clip.key for clip in self.sampled), encoding, settings.seed)
         return tuple(
