@@ -106,15 +106,16 @@ def test_a_killed_job_on_flaky_storage_ends_with_the_local_results(
 def test_a_rerun_makes_no_request_per_video_and_clean_frees_what_was_set_aside(s3):
     run, counts = f"{ROOT}/counted", []
 
-    def count(pattern):
+    def count(pattern, ignoring="lease"):
         s3.proxy.requests.clear()
         motionbeam.extract(f"{ROOT}/clips/videos/{pattern}", run)
-        return sum(".lease" not in path for _, path in s3.proxy.requests)
+        return sum(not re.search(ignoring, path) for _, path in s3.proxy.requests)
 
     for pattern in ("*/*.avi", "*/jump_00.avi"):
         motionbeam.extract(f"{ROOT}/clips/videos/{pattern}", run, runner=motionbeam.Runner(1))
         count(pattern)  # which deletes the log of the job before
-        with_report = count(pattern)
+        # SeaweedFS lists a deleted log's folders for a while, and the report looks in them.
+        with_report = count(pattern, ignoring="job|max-keys")
         with mock.patch("motionbeam.pipelines.report._write"):
             counts.append((with_report, count(pattern)))
     assert counts[0] == counts[1] and counts[0][1] < 50
