@@ -1,11 +1,11 @@
 """The `detect` job: videos to the `tubes` table, and its scores if there are annotations."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import pyarrow as pa
 
-from motionbeam.datasets.annotations import truth_of
+from motionbeam.datasets.annotations import annotated_names, rows_of, truth_of
 from motionbeam.pipelines.detector_inputs import list_sides, require_tubes_extra
 from motionbeam.pipelines.evaluate import read_annotations, score_annotated
 from motionbeam.pipelines.inspection import inspect_videos
@@ -16,6 +16,7 @@ from motionbeam.pipelines.runner import Runner
 from motionbeam.pipelines.tubes import SavedDetector, find_tubes
 from motionbeam.schemas.errors import UsageError
 from motionbeam.schemas.locations import Location
+from motionbeam.schemas.records import Video
 from motionbeam.schemas.settings import Settings
 from motionbeam.schemas.tables import FORMAT_VERSION, TUBES, VIDEOS
 from motionbeam.steps.summaries import read_summary
@@ -47,8 +48,8 @@ def detect(
             f"the model fixes the 'detector' settings at {trained.detector.to_dict()}; "
             "leave them out, or train another"
         )
-    listed, _ = list_sides(videos, splits, "test")
-    truth = None if annotations is None else read_annotations(annotations, listed)
+    listed, training = list_sides(videos, splits, "test")
+    truth = None if annotations is None else _read_truth(annotations, listed, training)
     job = Job(run, resolved, runner or Runner(), [*detector.folders, *(one.uri for one in listed)])
     if job.is_local:
         require_tubes_extra()
@@ -82,3 +83,15 @@ def detect(
                 )
         result = JobResult(str(run), table, errors, found.num_reused, metrics=metrics, notes=notes)
         return with_report(run, result, truth)
+
+
+def _read_truth(path: Location, tested: Sequence[Video], training: Sequence[Video]) -> pa.Table:
+    """Names are matched on both sides, or a training video's tubes could pass to a namesake."""
+    tubes = read_annotations(path, [*tested, *training])
+    truth = rows_of(tubes, annotated_names(tubes, tested).values())
+    if not len(truth["label"].drop_null()):
+        raise UsageError(
+            "the annotations have tubes only in training videos; annotate a test video, such as "
+            f"'{tested[0].video_id}', or leave out --annotations"
+        )
+    return truth

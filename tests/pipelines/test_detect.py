@@ -10,6 +10,8 @@ import pytest
 import motionbeam
 from motionbeam.datasets.synthetic import draw_clip, write_video
 from motionbeam.pipelines.demo import TINY_DETECTOR
+from motionbeam.schemas.errors import UsageError
+from tests.datasets import cvat_samples as cvat
 
 pytest.importorskip("timm", reason="needs the `tubes` extra")
 
@@ -60,6 +62,19 @@ def test_detect_scores_the_test_list_and_resumes(model, video_set, tmp_path):
     assert json.loads(printed) | {"format_version": 1} == json.loads(
         (run / "metrics.json").read_text()
     )
+
+
+def test_a_training_videos_export_is_not_its_namesakes_truth(model, video_set, tmp_path):
+    for day, role in (("day1", "train"), ("day2", "test")):
+        (tmp_path / "videos" / day).mkdir(parents=True)
+        shutil.copy(video_set / "videos/wave/wave_00.avi", tmp_path / "videos" / day / "clip.avi")
+        (tmp_path / f"{role}list01.txt").write_text(f"{day}/clip.avi\n")
+    (tmp_path / "cvat/day1").mkdir(parents=True)
+    export = cvat.document(cvat.track(0, 1), meta=cvat.task("clip.avi", pixels=(160, 120)))
+    (tmp_path / "cvat/day1/task.xml").write_text(export)
+    options = {"model": model, "annotations": tmp_path / "cvat", "splits": tmp_path}
+    with pytest.raises(UsageError, match=r"only in training videos.*day2/clip\.avi"):
+        motionbeam.detect(tmp_path / "videos", tmp_path / "run", **options)
 
 
 def test_tubes_are_linked_across_segments(model, tmp_path):
