@@ -72,15 +72,15 @@ def rows(options: Namespace) -> Iterator[Row]:
     )
 
     folder = Path(paths[0]).parent  # one class
-    own = sum(
-        count for path, count in zip(paths, frames, strict=True) if Path(path).parent == folder
-    )
+    own = {path: n for path, n in zip(paths, frames, strict=True) if Path(path).parent == folder}
+    own_frames, timed = sum(own.values()), list(own)[::3]
+    share = sum(own[path] for path in timed) / own_frames
     shutil.rmtree(labels := options.folder / "labels", ignore_errors=True)
     cost = measure(*MOTIONBEAM, "predict", folder, "--model", run, "--out", labels)
-    peer_seconds = time_program(options.programs["idt"], sorted(folder.iterdir())[::3]) * 3
+    peer_seconds = time_program(options.programs["idt"], timed) / share
     yield Row(
         "predict, with timelines",
-        f"{own:,} frames",
+        f"{own_frames:,} frames",
         cost.cpu_seconds,
         cost.peak_megabytes,
         PEERS["idt"],

@@ -46,7 +46,7 @@ def rows(options: Namespace) -> Iterator[Row]:
         LiteralDetector(detector),
         (saved.model.classes, detector.linking, detector.trim),
     )
-    slow, _ = measure_call(lambda: deque(link_videos(literal.steps(videos[:1]), *linking), 0))
+    slow, _ = measure_call(lambda: deque(link_videos(literal.steps(videos[:1]), *linking), 0), 2)
     batch = torch.zeros(detector.batch.size, 224, 224, 3, dtype=torch.uint8)
     network, _ = measure_call(lambda: torch.inference_mode()(detector.halves)(batch), 5)
 

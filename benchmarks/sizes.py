@@ -6,6 +6,8 @@ authors' programs have no start-up to speak of, so they run on one copy.
 
 import functools
 import math
+import shutil
+import tempfile
 from argparse import Namespace
 from collections.abc import Iterator
 from pathlib import Path
@@ -53,7 +55,9 @@ def compare(name: str, path: Path, changes: dict[str, int], options: Namespace) 
             functools.partial(motionbeam.extract_trajectories, path, method, settings=settings)
         )
         copies = math.ceil(COMMAND_SECONDS / call.cpu_seconds)
-        command, frames, tracks = time_extract([path] * copies, method, *sets)
+        with tempfile.TemporaryDirectory() as folder:  # a file listed twice is checked only once
+            paths = [shutil.copy(path, f"{folder}/{n}{path.suffix}") for n in range(copies)]
+            command, frames, tracks = time_extract(paths, method, *sets)
         theirs = time_program(program, [path], *flags)
         floor = floors.of_tracking(pixels * frames // copies, method)
         for work, cost, count in (("extract", command, copies), ("extract_trajectories", call, 1)):
