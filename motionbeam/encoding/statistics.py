@@ -152,14 +152,14 @@ def _accumulate(
         size, total = 0, splat(0)
         # 64 points at a time, since a loop's end is a branch that the CPU cannot foresee.
         for start in range(0, count, 64):
-            likely = 0
+            likely = np.uint64(0)  # unsigned, or subtracting 1 from the top bit would overflow
             for first in range(start, min(start + 64, count), LANES):
                 is_likely = load(posteriors, (k, first)) > MIN_POSTERIOR
                 total += where(is_likely, load(posteriors, (k, first)), 0)
-                likely |= mask_bits(is_likely) << first - start
+                likely |= np.uint64(mask_bits(is_likely) << first - start)
             while likely:
                 members[np.uint32(size)] = start + lowest_bit(likely)
-                likely &= likely - 1
+                likely &= likely - np.uint64(1)
                 size += 1
         counts[k] += lane_sum(total)
         for axis in range(0, means.shape[1], _STRIDE):
