@@ -5,11 +5,10 @@ Transitions are counted on the training videos of split 1, with SSD300's anchors
 
 import argparse
 import re
-from itertools import groupby
 
 import numpy as np
 
-from motionbeam.datasets.annotations import read_tubes
+from motionbeam.datasets.annotations import read_tubes, rows_by_video
 from motionbeam.geometry import box_iou
 from motionbeam.schemas.detector_settings import TransitionSettings
 from motionbeam.tubes.anchors import anchor_boxes, anchor_levels
@@ -29,11 +28,9 @@ SETS = {
 
 
 def read_sides(path: str) -> tuple[list[Track], list[Track]]:
-    tubes, train, test, start = read_tubes(path), [], [], 0
+    tubes, train, test = read_tubes(path), [], []
     classes = tubes["label"].drop_null().unique().to_pylist()
-    for video_id, rows in groupby(tubes["video_id"].to_pylist()):
-        own = tubes.slice(start, len(list(rows)))
-        start += len(own)
+    for video_id, own in rows_by_video(tubes).items():
         is_test = int(re.search(r"_g(\d+)_", video_id)[1]) <= LAST_TEST_GROUP
         (test if is_test else train).extend(read_tracks(own, classes, WIDTH, HEIGHT))
     return train, test

@@ -22,7 +22,10 @@ _OPTIONS: dict[str, Any] = {
 
 
 def kernel(function: _Function) -> _Function:
-    """Compile a function that only Python calls, and cache the machine code on disk."""
+    """Compile a function that only Python calls, and cache the machine code on disk.
+
+    Kernels share code through `inline`. One that called another would wait for its own lock.
+    """
     # Numba names the cache by the function, and would miss a change to code from other files.
     function.__qualname__ += f"_{_digest_of_inlined(function)}"
     dispatcher = numba.njit(nogil=True, **_OPTIONS)(function)
@@ -41,9 +44,8 @@ def inline(function: _Function) -> _Function:
 def _digest_of_inlined(function: Callable[..., Any]) -> str:
     helpers = (value.py_func for value in function.__globals__.values() if is_jitted(value))
     paths = {__file__, str(Path(__file__).with_name("simd.py")), *map(inspect.getfile, helpers)}
-    return hashlib.sha256(b"".join(Path(path).read_bytes() for path in sorted(paths))).hexdigest()[
-        :8
-    ]
+    source = b"".join(Path(path).read_bytes() for path in sorted(paths))
+    return hashlib.sha256(source).hexdigest()[:8]
 
 
 def _in_turn(dispatcher: Any, compile_: Callable[[Any], Any], signature: Any) -> Any:

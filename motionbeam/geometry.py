@@ -7,6 +7,8 @@ from typing import Any, TypeVar
 
 Array = TypeVar("Array", bound=Any)
 
+CORNERS = ("x1", "y1", "x2", "y2")  # as tables name their columns
+
 
 def box_area(boxes: Array) -> Array:
     """The areas (...) of boxes (..., 4); 0 for a box whose corners are the wrong way round."""

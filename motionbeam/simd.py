@@ -36,8 +36,8 @@ Ints = NDArray[np.int32]
 def planes(*shape: int, dtype: DTypeLike = np.float32) -> NDArray[Any]:
     """Zeros whose last axis is padded, so that rows are aligned and have a MARGIN on both sides.
 
-    A row's left margin is the end of the row before it. A whole vector can also be read just
-    before the first row and just after the last.
+    A row's left margin is the end of the row before it. There are also 128 zeros before the
+    first row and after the last, which may be read.
     """
     *leading, width = shape
     padded = (*leading, -(-width // 16) * 16 + 2 * MARGIN)
@@ -159,7 +159,6 @@ _define_arithmetic("mul", "fmul", "mul")
 _define_arithmetic("truediv", "fdiv", None)
 _define_arithmetic("and", None, "and_")
 _define_arithmetic("xor", None, "xor")
-_define_arithmetic("rshift", None, "ashr")
 _define_comparison(operator.lt, "<")
 _define_comparison(operator.le, "<=")
 _define_comparison(operator.eq, "==")
@@ -224,6 +223,7 @@ def neighbour_loader(radius: int) -> Any:
     """Makes a `load` of float32 that gives the 2 radius + 1 vectors from x - radius to x + radius.
 
     They are shuffled out of a few loads, since a load that crosses a cache line costs double.
+    `radius` must be less than LANES.
     """
 
     def load_neighbours(typing: Any, array: Any, index: Any) -> Any:

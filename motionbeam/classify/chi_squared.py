@@ -21,6 +21,7 @@ def chi_squared_distances(first: Floats, second: Floats) -> Floats:
 
 @kernel
 def _fill_distances(first: Floats, second: Floats, distances: Floats) -> None:
+    """The sums of `chi_squared_distances`, for rows padded with zeros to whole pairs of vectors."""
     for tile in range(0, len(first), TILE):
         for j in range(len(second)):
             for i in range(tile, min(tile + TILE, len(first))):

@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 import numpy as np
 import pyarrow as pa
 
-from motionbeam.datasets.tube_checks import CORNERS
+from motionbeam.geometry import CORNERS
 from motionbeam.schemas.errors import UsageError
 
 _NOT_IN_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")

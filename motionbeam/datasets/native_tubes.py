@@ -11,8 +11,9 @@ from numpy.typing import NDArray
 
 from motionbeam.datasets.footage import RANGE_SUFFIX
 from motionbeam.datasets.names import is_video_name
-from motionbeam.datasets.tube_checks import CORNERS, annotation_table, checked_tubes
+from motionbeam.datasets.tube_checks import annotation_table, checked_tubes
 from motionbeam.datasets.user_tables import MAX_ROWS, UserTable, read_user_table
+from motionbeam.geometry import CORNERS
 from motionbeam.schemas.errors import UsageError
 from motionbeam.schemas.tables import FORMAT_VERSION, FORMAT_VERSION_KEY
 

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
-from motionbeam.datasets.tube_checks import CORNERS
+from motionbeam.geometry import CORNERS
 from motionbeam.schemas.locations import locate
 from motionbeam.schemas.storage_errors import retried
 

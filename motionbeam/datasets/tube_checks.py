@@ -7,10 +7,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import ArrayLike
 
+from motionbeam.geometry import CORNERS
 from motionbeam.schemas.errors import UsageError
 from motionbeam.schemas.tables import ANNOTATIONS
 
-CORNERS = ("x1", "y1", "x2", "y2")
 TUBE_ORDER = [(name, "ascending") for name in ("video_id", "tube_id", "frame")]
 MAX_TUBE_FRAMES = 10_000_000
 

@@ -9,8 +9,9 @@ import pyarrow as pa
 from numpy.typing import ArrayLike
 
 from motionbeam.datasets.names import composed
-from motionbeam.datasets.tube_checks import CORNERS, annotation_table, checked_tubes
+from motionbeam.datasets.tube_checks import annotation_table, checked_tubes
 from motionbeam.datasets.user_tables import MAX_ROWS
+from motionbeam.geometry import CORNERS
 from motionbeam.schemas.errors import UsageError
 
 MAX_TUBES = 1_000_000

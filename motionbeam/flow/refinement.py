@@ -141,6 +141,7 @@ def _normal_equations(
 
 @inline
 def _blur_along_row(line: Floats, width: int, ring: Floats, slot: int) -> None:
+    """ring[slot] = WINDOW ⋆ line, with replicated borders."""
     for channel in range(5):
         replicate_edges(line, 0, channel, width)
     for channel in range(5):

@@ -12,7 +12,7 @@ from typing import Literal
 import pyarrow as pa
 import torch
 
-from motionbeam.datasets.annotations import annotated_names, rows_of, truth_of
+from motionbeam.datasets.annotations import annotated_names, rows_by_video, rows_of, truth_of
 from motionbeam.gpu_stages.anchor_tubes import AnchorTubes
 from motionbeam.gpu_stages.detection import Detector, detect_steps, load_network
 from motionbeam.gpu_stages.devices import Hardware, choose_hardware
@@ -141,17 +141,15 @@ def read_clips(
     by_id = {source.video.video_id: source for source in sources}
     rows = rows_of(annotations, by_id)
     classes = sorted(rows["label"].drop_null().unique().to_pylist())
-    clips, start = [], 0
-    for entry in rows["video_id"].value_counts().to_pylist():  # in order of appearance
-        source = by_id[entry["values"]]
+    clips = []
+    for video_id, own in rows_by_video(rows).items():
+        source = by_id[video_id]
         video, info = source.video, source.info
-        own = rows.slice(start, entry["counts"])
         tracks = read_tracks(own, classes, info.width, info.height, padding)
         last_frame = video.first_frame + source.expected_frames - 1
         if source.breaks and not source.is_folder:  # after lost frames, boxes would be misplaced
             last_frame = min(last_frame, source.breaks[0] - 1)
         clips.append(Clip(video, last_frame, tracks, source.landmark_for))
-        start += entry["counts"]
     return classes, clips
 
 

@@ -7,12 +7,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from motionbeam.geometry import CORNERS
 from motionbeam.schemas.errors import UsageError
 
 MAX_FILLED_BOXES = 50_000_000  # per class, added by filling gaps
 
-_CORNERS = ("x1", "y1", "x2", "y2")
-_NUMBERS = ("tube_id", "frame", "score", "frame_score", "start_frame", "end_frame", *_CORNERS)
+_NUMBERS = ("tube_id", "frame", "score", "frame_score", "start_frame", "end_frame", *CORNERS)
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,7 +85,7 @@ def _tube_set(columns: dict[str, np.ndarray], tube_keys: np.ndarray) -> TubeSet:
         score=score,
         tube=tube,
         frame=frame,
-        boxes=np.stack([columns[name] for name in _CORNERS], axis=1, dtype=np.float64),
+        boxes=np.stack([columns[name] for name in CORNERS], axis=1, dtype=np.float64),
         frame_score=np.where(has_score, frame_score, score[tube]),
     )
 
@@ -133,7 +133,7 @@ def cut_to_spans(found: TubeSet, truth: Collection[TubeSet]) -> TubeSet | None:
         return None
     columns = {"video": video, "frame": found.frame, "frame_score": found.frame_score}
     columns |= {"score": np.full(len(keys), np.nan)} | dict(
-        zip(_CORNERS, found.boxes.T, strict=True)
+        zip(CORNERS, found.boxes.T, strict=True)
     )
     pieces = frame_keys(found.tube, span)[inside]
     return _tube_set({name: values[inside] for name, values in columns.items()}, pieces)

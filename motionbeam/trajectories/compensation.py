@@ -84,6 +84,7 @@ def _undo(
 
 @inline
 def _project(h: Floats, x: Vector, y: Vector) -> tuple[Vector, Vector]:
+    """H p = (h₁·p, h₂·p) / h₃·p, for H's rows h and p = (x, y, 1)."""
     inverse = 1 / (h[2, 0] * x + (h[2, 1] * y + h[2, 2]))
     return (
         (h[0, 0] * x + (h[0, 1] * y + h[0, 2])) * inverse,

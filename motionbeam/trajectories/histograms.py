@@ -41,6 +41,7 @@ CELL_BINS = {
 
 REST_SPEED = 0.4  # a level's pixels a frame
 BIN_FLOOR = 0.05  # added to every bin before normalising
+_AT_REST = 8  # the row of `polar` after the four fields' angles and lengths
 _FIELDS, _BIN_NUMBERS = np.divmod(np.arange(32, dtype=np.float32), 8)
 # OpenCV's polynomial for the arctangent on [0, 1], scaled from radians to bins of 45°.
 _ARCTAN = (np.array([0.99978784, -0.32580840, 0.15557865, -0.04432656]) * 4 / np.pi).astype("f4")
@@ -51,7 +52,7 @@ class Describer:
 
     def __init__(self, level: Level, settings: TrajectorySettings) -> None:
         self._level, self._settings = level, settings
-        self._polar = planes(9, level.width)
+        self._polar = planes(_AT_REST + 1, level.width)
         padded_width = self._polar.shape[1]
         aligned = planes(padded_width * 4 * 8)[: padded_width * 4 * 8]
         self._integral = aligned.reshape(padded_width, 4, 8)
@@ -170,7 +171,7 @@ def _bin_row(grey: Bytes, motion: Floats, y: int, width: int, covers: Ints, pola
         angle, length = _to_polar(load(motion, (y, 0, x)), load(motion, (y, 1, x)))
         store(polar, (2 * HOF, x), angle)
         store(polar, (2 * HOF + 1, x), where(length > REST_SPEED, length, 0))
-        store(polar, (8, x), where(length > REST_SPEED, 0, 1))
+        store(polar, (_AT_REST, x), where(length > REST_SPEED, 0, 1))
         for axis in range(2):
             dx = where(inner, load(motion, (y, axis, x + 1)) - load(motion, (y, axis, x - 1)), 0)
             dy = load(motion, (below, axis, x)) - load(motion, (above, axis, x))
@@ -206,7 +207,7 @@ def _integrate_row(polar: Floats, covers: Ints, integral: Floats, rest_integral:
             rest_integral[x] += rest
             distance = abs(load32(_BIN_NUMBERS, 0) - _of_each_field(polar, 0, x))
             sums += maximum(abs(distance - 4) - 3, 0) * _of_each_field(polar, 1, x)
-            rest += polar[8, x]
+            rest += polar[_AT_REST, x]
 
 
 @inline

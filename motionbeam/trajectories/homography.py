@@ -113,6 +113,7 @@ def _from_basis(points: Floats, x_row: int, draw: Matrix, count: int, result: Ma
 
 @inline
 def cofactor(matrix: Matrix, row: int, column: int) -> float:
+    """The signed minor of a 3×3 matrix. Taking the others cyclically gives the sign."""
     r1, r2, c1, c2 = (row + 1) % 3, (row + 2) % 3, (column + 1) % 3, (column + 2) % 3
     return matrix[r1, c1] * matrix[r2, c2] - matrix[r1, c2] * matrix[r2, c1]
 

@@ -46,6 +46,7 @@ def smaller_eigenvalues(grey: Bytes, width: int, eigenvalues: Floats, scratch: F
 
 @inline
 def _sum_products_along_row(grey: Bytes, y: int, width: int, scratch: Floats) -> None:
+    """scratch[y % 3] = row y's Ix², Ix·Iy and Iy², each summed over three columns."""
     last = len(grey) - 1
     above, below = abs(y - 1), last - abs(last - y - 1)
     for x in range(0, width, LANES):

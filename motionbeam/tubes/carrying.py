@@ -8,13 +8,12 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from scipy.optimize import linear_sum_assignment
 
-from motionbeam.geometry import box_iou
+from motionbeam.geometry import CORNERS, box_iou
 from motionbeam.schemas.tables import TUBES
 
 MIN_IOU = 0.2  # of one person's boxes on neighbouring key frames
 
 _TABLE_ROWS = 16_384
-_CORNERS = ("x1", "y1", "x2", "y2")
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,4 +103,4 @@ def _to_table(tracked: list[Tracked], video_id: str, fps: float) -> pa.Table:
         "time_seconds": numbers / fps if fps else pa.nulls(len(numbers)),
         "frame_score": np.concatenate([frame.scores for frame in frames]),
     }
-    return pa.table(columns | dict(zip(_CORNERS, boxes.T, strict=True)), schema=TUBES)
+    return pa.table(columns | dict(zip(CORNERS, boxes.T, strict=True)), schema=TUBES)

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 import pyarrow as pa
 
-from motionbeam.geometry import box_area
+from motionbeam.geometry import CORNERS, box_area
 from motionbeam.schemas.detector_settings import Padding
 from motionbeam.schemas.records import Landmark, Video
 from motionbeam.tubes.padding import padding_offset
@@ -74,7 +74,7 @@ def read_tracks(
     """One video's ANNOTATIONS. Boxes are clipped to the frame; one wholly outside is a gap."""
     rows = rows.filter(rows["tube_id"].is_valid())
     column = {name: rows[name].to_numpy() for name in rows.column_names}
-    corners = np.column_stack([column[name] for name in ("x1", "y1", "x2", "y2")])
+    corners = np.column_stack([column[name] for name in CORNERS])
     corners = corners.clip(0, (width, height) * 2)
     if any(padding) and len(rows):
         video_id = column["video_id"][0]

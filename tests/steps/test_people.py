@@ -11,8 +11,7 @@ import pytest
 import motionbeam
 from motionbeam.datasets.annotations import read_tubes
 from motionbeam.datasets.person_boxes import read_person_boxes
-from motionbeam.datasets.tube_checks import CORNERS
-from motionbeam.geometry import box_iou
+from motionbeam.geometry import CORNERS, box_iou
 from motionbeam.schemas.errors import UsageError, VideoError
 from motionbeam.schemas.records import Video
 from motionbeam.schemas.settings import PeopleSettings
