@@ -2,6 +2,8 @@ PYTHON ?= python3
 # Set EXTRAS=tubes to add the action detector, whose PyTorch is a download of several GB.
 EXTRAS ?=
 BIN := .venv/bin
+# Packages are installed without bytecode, and so must be allowed to cache what they import.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: test-flink test-flink-kill flink-worker
 .PHONY: seaweedfs test-faults test-install demo test lint install
