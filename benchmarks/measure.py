@@ -15,6 +15,14 @@ ONE_THREAD = dict.fromkeys(
     ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"), "1"
 )
 Result = TypeVar("Result")
+# A small process starts the command, since a child's peak memory is at least its parent's size.
+_STOPWATCH = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(usage.ru_utime + usage.ru_stime, time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e6)
+"""
 
 
 @dataclass(frozen=True)
@@ -26,20 +34,11 @@ class Cost:
 
 def measure(*command: object, env: dict[str, str] | None = None) -> Cost:
     """Standard output is discarded, so a peer pays for formatting text but not for a disk."""
-    _reset_peak()  # which the child would inherit
-    start = time.perf_counter()
-    with subprocess.Popen(
-        list(map(str, command)),
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.PIPE,
-        env=os.environ | (env or {}),
-    ) as process:
-        messages = process.stderr.read() if process.stderr else b""
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise SystemExit(f"{command} failed:\n{messages.decode()}")
-    seconds = time.perf_counter() - start
-    return Cost(usage.ru_utime + usage.ru_stime, seconds, usage.ru_maxrss * 1024 / 1e6)
+    line = [sys.executable, "-S", "-c", _STOPWATCH, *map(str, command)]
+    done = subprocess.run(line, capture_output=True, text=True, env=os.environ | (env or {}))
+    if done.returncode:
+        raise SystemExit(f"{command} failed:\n{done.stderr}")
+    return Cost(*map(float, done.stdout.split()))
 
 
 def measure_call(function: Callable[[], Result], repeats: int = 1) -> tuple[Cost, Result]:

@@ -8,7 +8,17 @@ Most vectors are a single group, even where a still scene's flow flickers round 
 import numpy as np
 
 from motionbeam.compiling import inline
-from motionbeam.simd import Vector, lane, lowest_bit, mask_bits, maximum, to_int, where
+from motionbeam.simd import (
+    LANES,
+    Vector,
+    lane,
+    lowest_bit,
+    mask_bits,
+    maximum,
+    minimum,
+    to_int,
+    where,
+)
 
 
 @inline
@@ -19,8 +29,15 @@ def next_group(pending: Vector, u: Vector, v: Vector, dx: int, dy: int) -> tuple
     """
     if mask_bits(pending ^ _near(pending, u, v, dx, dy)):
         first = lowest_bit(mask_bits(pending))
-        dx, dy = lane(to_int(np.rint(u)), first), lane(to_int(np.rint(v)), first)
+        dx, dy = _centre(u, first), _centre(v, first)
     return _near(pending, u, v, dx, dy), dx, dy
+
+
+@inline
+def _centre(displacement: Vector, first: int) -> int:
+    """A whole displacement within 1 of lane `first`'s, leaning towards the last lane's."""
+    lean = minimum(maximum((lane(displacement, LANES - 1) - displacement) * 0.5, -0.49), 0.49)
+    return int(lane(to_int(np.rint(displacement + lean)), first))
 
 
 @inline
