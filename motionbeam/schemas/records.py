@@ -35,6 +35,7 @@ class Video:
     landmark: Landmark | None = field(default=None, compare=False)
     # A range as (start, end or None), until the frame rate is known and turns it into frames.
     seconds: tuple[float, float | None] | None = None
+    crop: tuple[int, int, int, int] | None = None  # a manifest's x1, y1, x2, y2, in source pixels
 
     @property
     def label(self) -> str | None:
