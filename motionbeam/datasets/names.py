@@ -12,7 +12,7 @@ VIDEO_EXTENSIONS = frozenset(
     {".3g2", ".3gp", ".asf", ".avi", ".divx", ".dv", ".f4v", ".flv", ".gif", ".h264", ".h265"}
     | {".hevc", ".m2ts", ".m2v", ".m4v", ".mjpeg", ".mjpg", ".mkv", ".mov", ".mp4", ".mpeg"}
     | {".mpg", ".mts", ".mxf", ".ogv", ".qt", ".rm", ".rmvb", ".ts", ".vob", ".webm", ".wmv"}
-    | {".y4m"}
+    | {".264", ".265", ".mj2", ".mjp2", ".nut", ".ogm", ".y4m"}
 )
 
 

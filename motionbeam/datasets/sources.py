@@ -1,20 +1,30 @@
 """Join a listed video to what was found in its file."""
 
-import bisect
 from collections.abc import Sequence
 from dataclasses import replace
 
-from motionbeam.datasets.ranges import in_frames
+from motionbeam.schemas.clock import Clock
 from motionbeam.schemas.errors import VideoError
 from motionbeam.schemas.records import Source, Survey, Video
 
 
 def make_source(video: Video, digest: str, survey: Survey) -> Source:
     """The video with its range in frames, and with the damage that reaches that range."""
-    info = survey.info
-    if survey.is_folder:
-        info = replace(info, fps=_stated_fps(video) or info.fps)
-    video = _in_timed_frames(video, survey.times) if survey.times else in_frames(video, info.fps)
+    info, departures = survey.info, survey.departures
+    if not survey.has_own_rate and (fps := _stated_fps(video)):
+        departures += ("rate",) * (fps != info.fps and not survey.is_folder)
+        info = replace(info, fps=fps)
+    elif video.seconds and not (survey.has_own_rate or survey.is_folder):
+        raise VideoError(
+            "the range is in seconds, but the file has no frame rate; add an fps column, or give "
+            "first_frame and last_frame"
+        )
+    if video.seconds:
+        # Each end goes to the nearest frame boundary, so ranges that touch share no frame.
+        clock, (start, end) = Clock(info.fps, survey.times), video.seconds
+        first = clock.boundary(start)
+        last = None if end is None else max(first, clock.boundary(end) - 1)
+        video = replace(video, first_frame=first, last_frame=last, seconds=None)
     last, damage = video.last_frame, survey.damage
     return Source(
         video,
@@ -30,6 +40,7 @@ def make_source(video: Video, digest: str, survey: Survey) -> Source:
         ),
         damage=damage.reason if damage and (last is None or damage.frame <= last) else None,
         is_folder=survey.is_folder,
+        departures=departures,
     )
 
 
@@ -54,19 +65,3 @@ def _stated_fps(video: Video) -> float | None:
     if not 0.01 <= fps <= 1000:
         raise VideoError(f"the manifest's fps is '{text}', but must be a number from 0.01 to 1000")
     return fps
-
-
-def _in_timed_frames(video: Video, times: tuple[float, ...]) -> Video:
-    """`in_frames`, for frames that start at `times`."""
-    if video.seconds is None:
-        return video
-
-    def boundary(time: float) -> int:
-        """The number of frames whose middle has passed."""
-        frames = range(len(times) - 1)
-        return bisect.bisect(frames, time, key=lambda frame: (times[frame] + times[frame + 1]) / 2)
-
-    start, end = video.seconds
-    first = boundary(start)
-    last = None if end is None else max(first, boundary(end) - 1)
-    return replace(video, first_frame=first, last_frame=last, seconds=None)

@@ -112,7 +112,7 @@ def read_frames(video: Video, wanted: InputFormat, delta: int) -> Iterator[Frame
             raise VideoError(f"the video ends before frame {first}")
         if frame.number == first:
             yield frame
-        yield VideoDone(video, frame.info, frame.number - first + 1)
+        yield VideoDone(video, frame.info, frame.number - first + 1, reader.faults)
     except VideoError as error:
         yield VideoFailed(video, str(error))
 

@@ -21,7 +21,6 @@ from motionbeam.video.survey import survey_video
 # Gives `survey_file` of a uri, perhaps from another process, or raises VideoError.
 FileSurveyor = Callable[[str], str]
 
-_LANDMARK_SPACING = 250
 _MIN_FRAMES_TO_SEEK = 1000  # a shorter file is decoded from its start
 # A run may go on with other values of these.
 _NOT_IN_KEY = ("device", "precision", "checkpoint_seconds")
@@ -69,8 +68,8 @@ def digest_if_readable(url: str) -> str | None:
 
 
 def survey_file(uri: str) -> str:
-    """Decode a file to its end, since headers miscount frames. The result is a Survey's JSON."""
-    survey = survey_video(uri, _LANDMARK_SPACING)
+    """A file's Survey as JSON. It is decoded, since training must not draw from damaged parts."""
+    survey = survey_video(uri, decode_all=True)
     is_long = survey.num_frames >= _MIN_FRAMES_TO_SEEK
     return (survey if is_long else replace(survey, landmarks=())).to_json()
 
@@ -89,8 +88,8 @@ def survey_videos(
     digests = dict(zip(by_uri, files.in_parallel(digest_if_readable, list(by_uri)), strict=True))
     short = {uri: (digest or "")[:32] for uri, digest in digests.items()}
     have = files.list_names(folder)
-    urls = {uri: f"{folder}/{short[uri]}-survey.json" for uri in by_uri}
-    kept = [uri for uri in by_uri if f"{short[uri]}-survey.json" in have]
+    urls = {uri: f"{folder}/{short[uri]}-frames.json" for uri in by_uri}
+    kept = [uri for uri in by_uri if f"{short[uri]}-frames.json" in have]
     texts = files.in_parallel(files.read_bytes, [urls[uri] for uri in kept])
     found = dict(zip(kept, map(Survey.from_json, texts), strict=True))
 
@@ -123,6 +122,12 @@ def survey_videos(
     key = make_key(
         [digests[v.uri] for v in videos],
         [(v.video_id, v.first_frame, v.last_frame) for v in resolved],
+        *[
+            (video_id, name)
+            for video_id, source in sorted(sources.items())
+            for name in source.departures
+            if name != "rate"  # training goes by frames
+        ],
     )
     return SurveyedVideos(key, dict(sorted(sources.items())), sorted(failures))
 

@@ -17,7 +17,6 @@ from motionbeam.schemas.locations import redact
 from motionbeam.schemas.settings import Settings, VideoSettings
 from motionbeam.schemas.storage_errors import explaining_storage_errors
 from motionbeam.schemas.tables import FORMAT_VERSION
-from motionbeam.steps.prediction import ASSUMED_FPS
 from motionbeam.store import files
 from motionbeam.store.arrays import read_arrays, write_arrays
 from motionbeam.store.keys import KEY_PATTERN
@@ -90,14 +89,13 @@ def _for_new_videos(fit: Fit) -> Settings:
     """Settings that treat the training videos the same, and bring larger or faster ones to them."""
     settings, infos = fit.job.settings, [clip.source.info for clip in fit.train]
     video = settings.video
-    if video.crop:
-        largest = min(video.crop[2] - video.crop[0], video.crop[3] - video.crop[1])
-    else:
-        largest = max(min(info.width, info.height) for info in infos)
-    fastest = max(info.fps for info in infos)
-    seconds = statistics.median(
-        clip.num_frames / (clip.source.info.fps or ASSUMED_FPS) for clip in fit.train
+    uncapped = dataclasses.replace(video, short_side=None)
+    largest = max(
+        min(uncapped.with_crop(clip.source.video.crop).prepared_size(info.width, info.height))
+        for clip, info in zip(fit.train, infos, strict=True)
     )
+    fastest = max(info.fps for info in infos)
+    seconds = statistics.median(clip.num_frames / clip.source.info.fps for clip in fit.train)
     return settings.updated(
         {
             "video": {

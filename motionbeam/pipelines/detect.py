@@ -11,7 +11,7 @@ from motionbeam.pipelines.evaluate import read_annotations, score_annotated
 from motionbeam.pipelines.inspection import inspect_videos
 from motionbeam.pipelines.job import Job
 from motionbeam.pipelines.report import with_report
-from motionbeam.pipelines.results import JobResult, errors_table, video_row
+from motionbeam.pipelines.results import JobResult, damage_of, errors_table, video_row
 from motionbeam.pipelines.runner import Runner
 from motionbeam.pipelines.tubes import SavedDetector, find_tubes
 from motionbeam.schemas.errors import UsageError
@@ -56,16 +56,17 @@ def detect(
     with job.running():
         run.withdraw("videos", "errors", "trajectories", *LEARNT_TABLES)
         run.write_settings(resolved)
-        sources, failures = inspect_videos(job, listed)
+        sources, unreadable = inspect_videos(job, listed)
         found = find_tubes(job, sources, detector, resolved)
-        done = [source for source in sources if source.video.video_id in found.files]
         summaries = files.in_parallel(read_summary, list(found.files.values()))
+        done = [source for source in sources if source.video.video_id in found.files]
+        done = [source.with_faults([own]) for source, own in zip(done, summaries, strict=True)]
         rows = [
             video_row(source, found.keys[source.video.video_id], summary["num_frames"])
             for source, summary in zip(done, summaries, strict=True)
         ]
         table = pa.Table.from_pylist(rows, VIDEOS)
-        errors = errors_table(**failures, detect=found.failed)
+        errors = errors_table(inspect=unreadable, decode=damage_of(done), detect=found.failed)
         run.write_table("errors", errors)
         run.write_table("videos", table)  # last, since it shows that the tables are complete
         metrics, notes = None, found.notes

@@ -1,7 +1,7 @@
 """`draw`: one video of a run, with its results on it. This needs no Beam."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -73,7 +73,7 @@ def draw(
         playback.size,
         size or int(np.clip(min(playback.size), *SHORT_SIDES[kind])),
         playback.frames,
-        crop=layers.settings.video.crop if tracks else None,
+        crop=layers.video_settings.crop if tracks else None,
         tracks=tracks,
         uncompensated=uncompensated,
         tubes=layers.tubes(min_score),
@@ -96,7 +96,7 @@ def draw(
 
     try:
         with files.write_atomically(target) as path:
-            _write(path, kind, pictures(), playback.fps)
+            _write(path, kind, pictures(), playback.fps, playback.source.times[frames.start :])
     except VideoError as error:
         raise UsageError(
             f"cannot draw {playback.row['uri']}: {error}; give the right file as --video"
@@ -161,7 +161,9 @@ def _choose_frames(
     return frames
 
 
-def _write(path: str, kind: str, pictures: Iterator[np.ndarray], fps: float) -> None:
+def _write(
+    path: str, kind: str, pictures: Iterator[np.ndarray], fps: float, times: Sequence[float]
+) -> None:
     if kind == ".png":
         [picture] = pictures
         Path(path).write_bytes(
@@ -170,4 +172,4 @@ def _write(path: str, kind: str, pictures: Iterator[np.ndarray], fps: float) -> 
     else:
         from motionbeam.report import movies  # here, as only these need PyAV
 
-        (movies.write_mp4 if kind == ".mp4" else movies.write_gif)(path, pictures, fps)
+        (movies.write_mp4 if kind == ".mp4" else movies.write_gif)(path, pictures, fps, times=times)

@@ -1,7 +1,8 @@
 """The first stage of every job: identify the videos, reading only the files that have changed."""
 
 import functools
-from collections.abc import Sequence
+import json
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -17,28 +18,25 @@ from motionbeam.store.keys import make_key
 from motionbeam.store.run_folder import RunFolder
 from motionbeam.transforms.stage import Item, Stage, Work
 
-INSPECTIONS, _LONG_SURVEYS = "cache/inspections", "cache/surveys"
+INSPECTIONS = "cache/inspections"
 _SMALL_FILE_BYTES = 250_000  # a smaller file takes about as long
 
 
-def inspect_videos(
-    job: Job, videos: Sequence[Video]
-) -> tuple[list[Source], dict[str, dict[str, str]]]:
-    """The videos that can be read, and the rows of `errors` by stage and video_id.
-
-    Those of `inspect` cannot be read at all. Those of `decode` are damaged, and used in part.
-    """
+def inspect_videos(job: Job, videos: Sequence[Video]) -> tuple[list[Source], dict[str, str]]:
+    """The videos that can be read, and for each other video_id the reason why it cannot."""
     known = _read_cache(job.run)
     # Without a stamp, nothing shows that a file is unchanged.
     rows = {
         video.uri: known[key]
         for video in videos
-        if video.stamp and (key := version_key(video.uri, video.stamp)) in known
+        if video.stamp and has_survey(known.get(key := version_key(video.uri, video.stamp), {}))
     }
     unknown = {video.uri: video for video in videos if video.uri not in rows}
-    function = functools.partial(
-        inspect_files, cache=job.run.path(INSPECTIONS), surveys=job.run.path(_LONG_SURVEYS)
-    )
+    # Results stored without their damage would pass for sound, unless the survey finds it again.
+    suspects = {
+        row["digest"] for row in known.values() if unknown and json.loads(row["survey"])["damage"]
+    }
+    function = functools.partial(inspect_files, cache=job.run.path(INSPECTIONS), suspects=suspects)
     stage = Stage(
         "inspect",
         "Checking videos",
@@ -66,8 +64,12 @@ def inspect_videos(
             sources.append(make_source(stamped, row["digest"], surveys[video.uri]))
         except VideoError as error:
             unreadable[video.video_id] = str(error)
-    damaged = {source.video.video_id: source.damage for source in sources if source.damage}
-    return sources, {"inspect": unreadable, "decode": damaged}
+    return sources, unreadable
+
+
+def has_survey(row: Mapping[str, Any]) -> bool:
+    """Whether a row of the cache can be used. Release 0.1 went by files' headers."""
+    return '"departures"' in row.get("survey", "")
 
 
 def _cost(video: Video) -> float:
@@ -81,7 +83,6 @@ def read_inspections(run: RunFolder) -> list[pa.Table]:
 
 def _read_cache(run: RunFolder) -> dict[str, dict[str, Any]]:
     tables = read_inspections(run)
-    # A row of release 0.1 has only the header, so its file is read again.
     return {row["key"]: row for table in tables for row in table.to_pylist() if "survey" in row}
 
 

@@ -14,7 +14,7 @@ import pyarrow as pa
 from motionbeam.pipelines.actors import Actors, BoxFiles, Located
 from motionbeam.pipelines.inspection import inspect_videos
 from motionbeam.pipelines.job import Job
-from motionbeam.pipelines.results import JobResult, errors_table, video_row
+from motionbeam.pipelines.results import JobResult, damage_of, errors_table, video_row
 from motionbeam.pipelines.runner import Runner
 from motionbeam.pipelines.segments import cut, part_item, part_of
 from motionbeam.schemas.records import Source, Video
@@ -27,7 +27,6 @@ from motionbeam.store.job_log import Outcome
 from motionbeam.store.keys import make_key
 from motionbeam.store.run_folder import RunFolder
 from motionbeam.transforms.stage import Stage, Work, each
-from motionbeam.video.sizes import prepared_size
 
 SHARD_PIXELS = 100 * 320 * 240  # about a second's work; smaller videos share a shard
 _USABLE = ("ok", "damaged", "still")
@@ -58,6 +57,7 @@ class Intake:
     failures: dict[str, dict[str, str]]  # by stage and video_id
     earlier: Mapping[str, Mapping[str, Any]]  # the last job's rows of `videos`, by key
     failed_earlier: Collection[str]  # the video_ids that opened in the last job, and then failed
+    damaged_earlier: Collection[str]
     num_reused: int = 0
     # The clips that can be learnt from or labelled, as far as is known.
     usable: dict[str, Clip] = field(init=False)
@@ -80,7 +80,8 @@ class Intake:
         earlier = {row["key"]: row for row in job.run.read_table("videos", VIDEOS).to_pylist()}
         errors = job.run.read_table("errors", ERRORS).to_pylist()
         failed = {row["video_id"] for row in errors if row["stage"] not in ("inspect", "decode")}
-        sources, failures = inspect_videos(job, videos)
+        damaged = {row["video_id"] for row in errors if row["stage"] == "decode"}
+        sources, unreadable = inspect_videos(job, videos)
         check(sources)
         located, settings = actors.locate(job, sources), job.settings
         method_key = make_key(
@@ -92,7 +93,7 @@ class Intake:
             )
             for source in sources
         }
-        intake = cls(job, clips, located, failures, earlier, failed)
+        intake = cls(job, clips, located, {"inspect": unreadable}, earlier, failed, damaged)
         for stage, reasons in located.failures.items():
             intake.fail(stage, reasons)
         return intake
@@ -162,25 +163,27 @@ class Intake:
 
     def settle(self, summarised: Mapping[str, Sequence[str]]) -> None:
         """Note some video_ids' outcomes, from the files that hold their summaries."""
-        unread = [
-            url
-            for video_id, urls in summarised.items()
-            if self.clips[video_id].key not in self.earlier
-            for url in urls
-        ]
+        # A row of `videos` lacks the reason for damage, so only a sound video's can be used again.
+        known = {
+            video_id: row
+            for video_id in summarised
+            if (row := self.earlier.get(self.clips[video_id].key))
+            and video_id not in self.damaged_earlier
+            and row["status"] != "damaged"
+        }
+        unread = [url for key, urls in summarised.items() if key not in known for url in urls]
         summaries = dict(zip(unread, files.in_parallel(read_summary, unread), strict=True))
         for video_id, urls in summarised.items():
             clip = self.clips[video_id]
-            if row := self.earlier.get(clip.key):
-                num_frames = row["num_frames"] + clip.source.num_repeated
-            else:
-                row = _outcome([summaries[url] for url in urls], self.job.settings)
-                num_frames = row["num_frames"]
+            own = [] if video_id in known else [summaries[url] for url in urls]
+            row = known.get(video_id) or _outcome(own, self.job.settings)
+            source = clip.source.with_faults(own)
             self.clips[video_id] = self.usable[video_id] = dataclasses.replace(
                 clip,
-                num_frames=num_frames,
+                source=source,
+                num_frames=row["num_frames"],
                 num_trajectories=row["num_trajectories"],
-                status="damaged" if clip.source.damage and row["status"] == "ok" else row["status"],
+                status="damaged" if source.damage and row["status"] == "ok" else row["status"],
             )
             if row["status"] not in _USABLE:
                 del self.usable[video_id]
@@ -203,7 +206,9 @@ class Intake:
             for clip in self.clips.values()
             if clip.status
         ]
-        videos, errors = pa.Table.from_pylist(rows, VIDEOS), errors_table(**self.failures)
+        damage = damage_of(clip.source for clip in self.clips.values())
+        videos = pa.Table.from_pylist(rows, VIDEOS)
+        errors = errors_table(decode=damage, **self.failures)
         self.job.run.write_table("videos", videos)
         self.job.run.write_table("errors", errors)
         return JobResult(
@@ -213,22 +218,24 @@ class Intake:
 
 def pixels_per_frame(source: Source, settings: Settings) -> float:
     """How many pixels are processed for each frame of the source."""
-    video, info = settings.video, source.info
-    return math.prod(prepared_size(info.width, info.height, video)) / video.stride(info.fps)
+    video, info = settings.video.with_crop(source.video.crop), source.info
+    return math.prod(video.prepared_size(info.width, info.height)) / source.clock.stride(video.fps)
 
 
 def _plan(job: Job, source: Source, method_key: str, boxes: BoxFiles | None) -> Clip:
     length = job.settings.job.segment_frames
     cuts = cut(source, length)
-    key = make_key(source.identity, method_key, boxes and boxes.key, len(cuts) > 1 and length)
+    thinning = source.thinning(job.settings.video.fps)
+    parts = [source.identity, method_key, boxes and boxes.key, len(cuts) > 1 and length]
+    key = make_key(*parts, *[thinning] * (not thinning.is_even))
     segments = tuple(
         Segment(
-            part_of(source, warm_up_start(source, start, job.settings), stop and stop - 1),
+            part_of(source, warm_up_start(thinning, start, job.settings), stop and stop - 1),
             start,
             source.digest,
             boxes.uris if boxes else (),
             job.run.path("trajectories", f"{key}-{index:05}.parquet"),
-            source.info.fps,
+            thinning,
             source.breaks,
         )
         for index, (start, stop) in enumerate(cuts)

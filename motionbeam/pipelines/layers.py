@@ -18,7 +18,7 @@ from motionbeam.report.spans import WINDOW_COLUMNS, Span, window_spans
 from motionbeam.report.trails import TrackWindow
 from motionbeam.schemas.errors import UsageError
 from motionbeam.schemas.locations import Location
-from motionbeam.schemas.settings import Settings
+from motionbeam.schemas.settings import Settings, VideoSettings
 from motionbeam.schemas.tables import TUBES, to_matrix
 from motionbeam.steps.extraction import warm_up_start
 from motionbeam.store import parquet
@@ -42,14 +42,18 @@ class Layers:
             )
         return settings
 
+    @property
+    def video_settings(self) -> VideoSettings:
+        return self.settings.video.with_crop(self.playback.video.crop)
+
     def tracks(self, camera: bool) -> tuple[TrackWindow, TrackWindow | None]:
         """The run's tracks and, with `camera`, DT's."""
         run, settings = self.playback.run, self.settings
+        thinning = self.playback.source.thinning(settings.video.fps)
 
         def window(batches: _Batches) -> TrackWindow:
-            stride = settings.video.stride(self.playback.row["fps"])
             return TrackWindow(
-                batches, settings.trajectories.track_length, stride, min(self.playback.size)
+                batches, settings.trajectories.track_length, thinning, min(self.playback.size)
             )
 
         if camera and settings.trajectories.method != "idt":
@@ -115,12 +119,13 @@ class Layers:
 
         playback = self.playback
         settings = self.settings.updated({"trajectories": {"method": method}})
-        stride = settings.video.stride(playback.row["fps"])
-        start = warm_up_start(playback.source, self.frames.start, settings)
+        thinning = playback.source.thinning(settings.video.fps)
+        start = warm_up_start(thinning, self.frames.start, settings)
         # The last tracks must end, and so must those among which they are thinned.
-        stop = self.frames.stop + 2 * settings.trajectories.track_length * stride
-        frames = playback.read(range(start, min(stop, playback.frames.stop), stride))
-        view, no_boxes = View(*playback.size, settings.video), np.empty((0, 4), np.float32)
+        steps = thinning.step_at(self.frames.stop) + 2 * settings.trajectories.track_length
+        read = playback.read(range(start, min(int(thinning.frame_at(steps)), playback.frames.stop)))
+        frames = ((number, frame) for number, frame in read if thinning.keeps(number))
+        view, no_boxes = View(*playback.size, self.video_settings), np.empty((0, 4), np.float32)
         breaks = playback.source.breaks
         for batch in stream_trajectories(frames, view, settings, lambda _: no_boxes, breaks):
             yield batch.end_frame, batch.points

@@ -3,7 +3,7 @@
 import contextlib
 import itertools
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -12,12 +12,12 @@ import pyarrow.compute as pc
 
 from motionbeam.datasets.files import stamp_file
 from motionbeam.datasets.sources import make_source
-from motionbeam.pipelines.inspection import read_inspections
+from motionbeam.pipelines.inspection import has_survey, read_inspections
 from motionbeam.pipelines.stored import video_of
+from motionbeam.schemas.clock import ASSUMED_FPS
 from motionbeam.schemas.errors import UsageError, VideoError
 from motionbeam.schemas.records import Source, Survey, Video, VideoInfo
 from motionbeam.steps.inspection import version_key, video_digest
-from motionbeam.steps.prediction import ASSUMED_FPS
 from motionbeam.store.run_folder import RunFolder
 
 
@@ -33,10 +33,21 @@ class Playback:
 
     @cached_property
     def source(self) -> Source:
-        """With landmarks and damage, if a job has surveyed this very file."""
-        if (row := self._inspection) and "survey" in row:
-            return make_source(self.video, row["digest"], Survey.from_json(row["survey"]))
-        return Source(self.video, "", VideoInfo(*self.size, self.row["fps"], 0))
+        """With landmarks, times and damage, if this is the very file that a job read."""
+        if not (row := self._inspection):
+            return Source(self.video, "", VideoInfo(*self.size, self.row["fps"] or ASSUMED_FPS, 0))
+        from motionbeam.video.survey import survey_video  # here, as most reports show no video
+
+        if has_survey(row):
+            survey = Survey.from_json(row["survey"])
+        elif set((survey := survey_video(self.row["uri"])).departures) - {"rate"}:
+            raise UsageError(
+                f"the release that made {self.run} misread the picture of {self.row['video_id']}; "
+                "run its job again"
+            )
+        if not survey.has_own_rate:  # the job may have been given one
+            survey = replace(survey, info=replace(survey.info, fps=self.row["fps"]))
+        return make_source(self.video, row["digest"], survey)
 
     @property
     def size(self) -> tuple[int, int]:
@@ -44,13 +55,13 @@ class Playback:
 
     @property
     def fps(self) -> float:
-        return self.row["fps"] or ASSUMED_FPS
+        return self.source.info.fps
 
     @property
     def frames(self) -> range:
-        # The table does not count a folder's lost frames, though they keep their numbers.
-        lost = self.source.num_repeated if self.row["status"] == "damaged" else 0
-        return range(first := self.video.first_frame, first + self.row["num_frames"] + lost)
+        # The table does not count lost frames, though they keep their numbers.
+        count = self.source.expected_frames if self.row["status"] == "damaged" else 0
+        return range(first := self.video.first_frame, first + (count or self.row["num_frames"]))
 
     def read(self, frames: range) -> Iterator[tuple[int, np.ndarray]]:
         """The number and BGR pixels of each of these frames, or VideoError."""

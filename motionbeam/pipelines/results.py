@@ -1,6 +1,6 @@
 """What a job returns, and the tables that every job ends with."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from motionbeam.schemas.locations import redact
 from motionbeam.schemas.records import Source
-from motionbeam.schemas.tables import ERRORS
+from motionbeam.schemas.tables import CROP_COLUMNS, ERRORS
 
 
 @dataclass(frozen=True, repr=False)
@@ -41,7 +41,13 @@ def video_row(source: Source, key: str, num_frames: int) -> dict[str, Any]:
         "key": key,
         "first_frame": source.video.first_frame,
         "last_frame": source.video.last_frame,
+        **dict(zip(CROP_COLUMNS, source.video.crop or (), strict=False)),
     }
+
+
+def damage_of(sources: Iterable[Source]) -> dict[str, str]:
+    """The reasons of the stage `decode`, by video_id: those videos are used only in part."""
+    return {source.video.video_id: source.damage for source in sources if source.damage}
 
 
 def errors_table(**reasons_by_stage: Mapping[str, str]) -> pa.Table:

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from motionbeam.schemas.errors import UsageError
 from motionbeam.schemas.records import Video
-from motionbeam.schemas.tables import ANNOTATIONS, VIDEOS
+from motionbeam.schemas.tables import ANNOTATIONS, CROP_COLUMNS, VIDEOS
 from motionbeam.store.run_folder import TRUTH, RunFolder
 
 
@@ -34,8 +34,10 @@ def require_tubes(run: RunFolder) -> None:
 
 
 def video_of(row: Mapping[str, Any]) -> Video:
-    """The sample behind a row of `videos`, without its labels. An older run has no ranges."""
-    return Video(row["video_id"], row["uri"], (), row.get("first_frame", 0), row.get("last_frame"))
+    """The sample behind a row of `videos`, without its labels. An older run has fewer columns."""
+    crop: Any = tuple(map(row.get, CROP_COLUMNS))
+    frames = row.get("first_frame", 0), row.get("last_frame")
+    return Video(row["video_id"], row["uri"], (), *frames, crop=None if None in crop else crop)
 
 
 def no_such_video(run: RunFolder, name: str, video_ids: Collection[str]) -> UsageError:

@@ -14,7 +14,7 @@ from motionbeam.pipelines.copies import copies_in_files
 from motionbeam.pipelines.detector_inputs import DETECTOR_FOLDER, list_sides, require_tubes_extra
 from motionbeam.pipelines.evaluate import read_annotations
 from motionbeam.pipelines.report import with_report
-from motionbeam.pipelines.results import JobResult, errors_table, video_row
+from motionbeam.pipelines.results import JobResult, damage_of, errors_table, video_row
 from motionbeam.pipelines.runner import Progress, Runner
 from motionbeam.pipelines.tubes import SavedDetector
 from motionbeam.schemas.errors import UsageError, VideoError
@@ -123,7 +123,7 @@ def train_detector(
         rows = [video_row(source, model.key, source.expected_frames) for source in summary.sources]
         table = pa.Table.from_pylist(rows, VIDEOS)
         errors = errors_table(
-            decode={s.video.video_id: s.damage for s in summary.sources if s.damage},
+            decode=damage_of(summary.sources),
             train=dict(summary.failures),
         )
         metrics = {

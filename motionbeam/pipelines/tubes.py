@@ -16,7 +16,6 @@ from motionbeam.schemas.records import Source, Video
 from motionbeam.schemas.storage_errors import explaining_storage_errors
 from motionbeam.schemas.tables import FORMAT_VERSION
 from motionbeam.steps.detection import (
-    Clock,
     DetectTask,
     Linker,
     LinkTask,
@@ -120,7 +119,7 @@ def find_tubes(
     items, segments, links = [], [], []
     for source in sources:
         video_id, cuts = source.video.video_id, cut(source, length)
-        clock, tasks = Clock(source.info.fps, source.times), []
+        clock, tasks = source.clock, []
         for index, (start, stop) in enumerate(cuts):
             part, output = part_of(source, start, stop), outputs[video_id]
             if len(cuts) > 1:

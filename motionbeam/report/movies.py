@@ -2,7 +2,7 @@
 
 import itertools
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from fractions import Fraction
 
 import av
@@ -10,11 +10,17 @@ import av.filter
 import numpy as np
 
 MAX_GIF_FPS = 25  # a GIF's delays are whole hundredths of a second, and browsers slow short ones
+_TICK = Fraction(1, 90_000)
 _BT601 = 6  # FFmpeg's name for its own default conversion from RGB; untagged, players guess
 
 
-def write_mp4(path: str, frames: Iterable[np.ndarray], fps: float, crf: int = 20) -> None:
-    """H.264 as every browser plays it. An odd side is made even by repeating its last pixels."""
+def write_mp4(
+    path: str, frames: Iterable[np.ndarray], fps: float, crf: int = 20, times: Sequence[float] = ()
+) -> None:
+    """H.264 as every browser plays it. An odd side is made even by repeating its last pixels.
+
+    `times` holds each frame's start in seconds, if the rate varies.
+    """
     with av.open(path, "w", format="mp4", options={"movflags": "+faststart"}) as movie:
         stream = movie.add_stream(
             "libx264",
@@ -23,19 +29,28 @@ def write_mp4(path: str, frames: Iterable[np.ndarray], fps: float, crf: int = 20
         )
         stream.pix_fmt, stream.codec_context.colorspace = "yuv420p", _BT601
         stream.codec_context.thread_count = 1
+        if times:
+            stream.codec_context.time_base = _TICK
+            # With frames stored out of order, a long pause can confuse the movie's length.
+            stream.codec_context.max_b_frames = 0
         for number, frame in enumerate(frames):
             height, width = frame.shape[:2]
             even = np.pad(frame, [(0, height % 2), (0, width % 2), (0, 0)], mode="edge")
             if not number:
                 stream.height, stream.width = even.shape[:2]
-            movie.mux(stream.encode(av.VideoFrame.from_ndarray(even, "bgr24")))
+            picture = av.VideoFrame.from_ndarray(even, "bgr24")
+            if times:
+                picture.pts, picture.time_base = round((times[number] - times[0]) / _TICK), _TICK
+            movie.mux(stream.encode(picture))
         movie.mux(stream.encode(None))
 
 
-def write_gif(path: str, frames: Iterable[np.ndarray], fps: float) -> None:
+def write_gif(
+    path: str, frames: Iterable[np.ndarray], fps: float, times: Sequence[float] = ()
+) -> None:
     """A looping GIF with one palette, which takes two passes over a temporary MP4."""
     with tempfile.TemporaryDirectory() as folder, av.open(path, "w", format="gif") as gif:
-        write_mp4(movie := f"{folder}/frames.mp4", frames, fps)
+        write_mp4(movie := f"{folder}/frames.mp4", frames, fps, times=times)
         rate = min(Fraction(fps).limit_denominator(1001), Fraction(MAX_GIF_FPS))
         [palette] = _filtered(movie, "palettegen", "")
         stream = gif.add_stream("gif", rate)

@@ -90,11 +90,11 @@ class Scene:
             image[top:bottom, left:right] = whole[top:bottom, left:right]
         if self.tracks:
             image = cv2.convertScaleAbs(image, alpha=_TRAIL_BACKDROP)
-            kept, stride = self.tracks.at(frame), self.tracks.stride
+            kept, step = self.tracks.at(frame), float(self.tracks.thinning.step_at(frame))
             if self.uncompensated:
                 removed = self.uncompensated.at(frame).without(kept)
-                draw_trails(image, removed, frame, stride, zoom, removed=True)
-            draw_trails(image, kept, frame, stride, zoom, removed=False)
+                draw_trails(image, removed, step, zoom, removed=True)
+            draw_trails(image, kept, step, zoom, removed=False)
             draw_direction_key(image, letters)
         self._draw_boxes(image, frame, np.tile(zoom, 2), letters)
         top = letters // 2

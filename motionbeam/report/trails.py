@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 
 from motionbeam.report.lettering import INK, WHITE
+from motionbeam.schemas.clock import Thinning
 
 NUM_HUES = 36
 # A trail is cut into this many bands of equal age. Their opacities, newest first:
@@ -19,7 +20,7 @@ _SUBPIXEL_BITS = 4
 
 
 class Tracks(NamedTuple):
-    end_frame: np.ndarray  # (n,), rising
+    end_step: np.ndarray  # (n,), rising; steps count the frames that were tracked
     points: np.ndarray  # (n, steps + 1, 2) x, y in source pixels
     is_shown: np.ndarray  # (n,)
 
@@ -28,7 +29,7 @@ class Tracks(NamedTuple):
 
     def without(self, others: "Tracks") -> "Tracks":
         """Those that do not start at the same place and time as one of `others`."""
-        own, other = (_keys(one.end_frame, one.points[:, 0] * 8) for one in (self, others))
+        own, other = (_keys(one.end_step, one.points[:, 0] * 8) for one in (self, others))
         return self.select(~np.isin(own, other))
 
 
@@ -42,45 +43,46 @@ class TrackWindow:
         self,
         batches: Iterable[tuple[np.ndarray, np.ndarray]],
         steps: int,
-        stride: int,
+        thinning: Thinning,
         short_side: int,
     ) -> None:
-        """Batches hold end frames, in order, and points. A step takes `stride` source frames."""
-        self.stride, self._span, self._cell = stride, steps * stride, short_side / _CELLS_PER_SIDE
+        """Batches hold end frames, in order, and points."""
+        self.thinning, self._span, self._cell = thinning, steps, short_side / _CELLS_PER_SIDE
         self._batches = itertools.starmap(self._thinned, batches)
         self._held = self._thinned(np.empty(0, np.int32), np.empty((0, steps + 1, 2), np.float32))
 
     def at(self, frame: int) -> Tracks:
         """`frame` must not fall from one call to the next."""
-        horizon = frame + self._span
+        horizon = (step := self.thinning.step_at(frame)) + self._span
         while True:
-            held = self._held.select(slice(np.searchsorted(self._held.end_frame, frame), None))
-            is_enough = len(held.end_frame) and held.end_frame[-1] > horizon
+            held = self._held.select(slice(np.searchsorted(self._held.end_step, step), None))
+            is_enough = len(held.end_step) and held.end_step[-1] > horizon
             if is_enough or (batch := next(self._batches, None)) is None:
                 break
             self._held = Tracks(*map(np.concatenate, zip(held, batch, strict=True)))
-        return held.select(slice(np.searchsorted(held.end_frame, horizon)))
+        return held.select(slice(np.searchsorted(held.end_step, horizon)))
 
     def _thinned(self, end_frame: np.ndarray, points: np.ndarray) -> Tracks:
-        keys = _keys(end_frame // self._span, points.mean(axis=1) / self._cell)
+        end_step = self.thinning.step_at(end_frame).astype(int)
+        keys = _keys(end_step // self._span, points.mean(axis=1) / self._cell)
         # By a fraction of a pixel, which is as good as random. The earliest would all end together.
         shuffled = np.argsort(points[:, -1, 0] % 1, kind="stable")
         is_shown = np.zeros(len(keys), bool)
         is_shown[shuffled[np.unique(keys[shuffled], return_index=True)[1]]] = True
-        return Tracks(end_frame, points, is_shown)
+        return Tracks(end_step, points, is_shown)
 
 
 def draw_trails(
-    image: np.ndarray, tracks: Tracks, frame: int, stride: int, zoom: np.ndarray, removed: bool
+    image: np.ndarray, tracks: Tracks, step: float, zoom: np.ndarray, removed: bool
 ) -> None:
-    """Draw each track from its start up to `frame`, in white if `removed`.
+    """Draw each track from its start up to `step`, in white if `removed`.
 
     `zoom` is the image's pixels per source pixel, as (x, y).
     """
-    if not len((tracks := tracks.select(tracks.is_shown)).end_frame):
+    if not len((tracks := tracks.select(tracks.is_shown)).end_step):
         return
     steps = tracks.points.shape[1] - 1
-    heads = steps - (tracks.end_frame - frame) / stride  # between two points if frames are skipped
+    heads = steps - (tracks.end_step - step)  # between two points if frames are skipped
     points = (tracks.points + 0.5) * zoom - 0.5
     hues = np.zeros(len(heads), int) if removed else _hue(points[:, -1] - points[:, 0])
     thickness, band = max(1, round(min(image.shape[:2]) / 600)), steps / len(_OPACITIES)

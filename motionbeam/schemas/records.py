@@ -2,18 +2,30 @@
 
 import bisect
 import json
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
+
+from motionbeam.schemas.clock import Clock, Thinning
+from motionbeam.schemas.errors import VideoError
+
+MAX_FRAME_PIXELS = 8192 * 8192
+
+
+def require_within_limit(width: int, height: int, subject: str = "frames are") -> None:
+    if width * height > MAX_FRAME_PIXELS:
+        raise VideoError(f"{subject} {width}×{height}; the limit is the area of 8192×8192")
 
 
 @dataclass(frozen=True)
 class Landmark:
-    """A frame that can be sought by its time, and then recognised by its pixels."""
+    """A key frame, from which decoding can start, and how to find its packet."""
 
     frame: int
-    milliseconds: float
-    checksum: int
+    packet: int  # counted from the stream's first
+    timestamp: int | None  # in the stream's own unit
+    position: int  # in bytes
+    size: int
 
 
 @dataclass(frozen=True)
@@ -45,12 +57,47 @@ class Video:
 
 @dataclass(frozen=True)
 class VideoInfo:
-    """What a file's header says. The size is that shown by a player, after any rotation."""
+    """The size is that shown by a player, after any rotation."""
 
     width: int
     height: int
-    fps: float  # 0 if unknown
+    fps: float  # a reader has only the header's, or 0; a survey has that of the frames
     num_frames_from_header: int  # 0 if unknown; often off by a few frames
+
+
+@dataclass
+class Faults:
+    """The damage that a reader has met so far."""
+
+    first: int | None = None  # the first frame that was lost, or that the decoder patched up
+    lost: list[int] = field(default_factory=list)  # frames for which another stands in
+    breaks: list[int] = field(default_factory=list)  # frames that do not follow on from the last
+
+    def add(self, frame: int, is_lost: bool) -> None:
+        self.first = frame if self.first is None else self.first
+        if is_lost:
+            if self.lost[-1:] == [frame - 1]:
+                self.breaks.remove(frame)
+            else:
+                bisect.insort(self.breaks, frame)
+            bisect.insort(self.breaks, frame + 1)
+            self.lost.append(frame)
+
+    def add_to(self, summary: dict[str, Any], start: int) -> None:
+        """Note them in the summary of a result whose own frames begin at `start`."""
+        if self.first is not None:
+            summary.setdefault("damaged_from", self.first)
+            summary["num_lost"] = summary.get("num_lost", 0) + sum(n >= start for n in self.lost)
+
+    @staticmethod
+    def merge(summaries: Iterable[Mapping[str, Any]]) -> dict[str, int]:
+        """What `add_to` noted in the summaries of a video's parts, for the whole."""
+        if not (damaged := [summary for summary in summaries if "damaged_from" in summary]):
+            return {}
+        return {
+            "damaged_from": min(summary["damaged_from"] for summary in damaged),
+            "num_lost": sum(summary["num_lost"] for summary in damaged),
+        }
 
 
 @dataclass(frozen=True)
@@ -58,37 +105,45 @@ class Damage:
     frame: int  # those before it are sound
     reason: str  # which says how much was read
 
+    @classmethod
+    def at(cls, frame: int, num_read: int, total: int, cause: str = "") -> Self:
+        if num_read < total:
+            extent = f"only {num_read:,} of {total:,} frames could be read"
+        else:
+            extent = f"{num_read:,} frames were read{'' if cause else ', some of them spoilt'}"
+        return cls(frame, f"{cause or f'the file is damaged from about frame {frame}'}: {extent}")
+
 
 @dataclass(frozen=True)
 class Survey:
-    """What reading a file or a folder of frames to its end shows."""
+    """What reading a file or a folder of frames to its end shows, mostly without decoding it."""
 
     info: VideoInfo
     num_frames: int
     landmarks: tuple[Landmark, ...] = ()
-    # When each frame starts and the last ends, in seconds. Empty if that is its number over fps.
-    times: tuple[float, ...] = ()
+    times: tuple[float, ...] = ()  # as in Clock
     breaks: tuple[int, ...] = ()  # frames that, through damage, do not follow on from the last
-    repeated: tuple[int, ...] = ()  # a folder's lost frames, for which another stands in
-    damage: Damage | None = None
+    repeated: tuple[int, ...] = ()  # lost frames, for which another stands in
+    damage: Damage | None = None  # more may show when the frames are decoded
     is_folder: bool = False
+    has_own_rate: bool = True  # or else info.fps is assumed
+    # Where the video is not simply its file's first stream, turned by right angles and at the
+    # header's rate: "stream", "orientation", "pages" or "rate". Its results' keys then say so.
+    departures: tuple[str, ...] = ()
 
     def to_json(self) -> str:
         return json.dumps(vars(self), default=vars)
 
     @classmethod
     def from_json(cls, text: str | bytes) -> Self:
-        found = json.loads(text)
-        return cls(
-            VideoInfo(**found["info"]),
-            found["num_frames"],
-            tuple(Landmark(**landmark) for landmark in found["landmarks"]),
-            tuple(found["times"]),
-            tuple(found["breaks"]),
-            tuple(found["repeated"]),
-            found["damage"] and Damage(**found["damage"]),
-            found["is_folder"],
-        )
+        found: dict[str, Any] = {
+            name: tuple(value) if isinstance(value, list) else value
+            for name, value in json.loads(text).items()
+        }
+        found["info"] = VideoInfo(**found["info"])
+        found["landmarks"] = tuple(Landmark(**landmark) for landmark in found["landmarks"])
+        found["damage"] = found["damage"] and Damage(**found["damage"])
+        return cls(**found)
 
 
 @dataclass(frozen=True)
@@ -106,13 +161,30 @@ class Source:
     num_repeated: int = 0  # in its range
     damage: str | None = None  # the reason, if it reaches the range
     is_folder: bool = False
+    departures: tuple[str, ...] = ()
 
     @property
     def identity(self) -> tuple[Any, ...]:
         """What the video's results depend on. Its label and its file's place are not part of it."""
         video = self.video
-        rare = [self.info.fps] * self.is_folder + list(self.breaks)
+        rare: list[Any] = [self.info.fps] * (self.is_folder or "rate" in self.departures)
+        rare += [*self.breaks, *self.departures, *filter(None, [video.crop])]
         return video.video_id, self.digest, video.first_frame, video.last_frame, *rare
+
+    @property
+    def clock(self) -> Clock:
+        return Clock(self.info.fps, self.times)
+
+    def thinning(self, target_fps: float | None) -> Thinning:
+        return self.clock.thinning(self.video.first_frame, self.video.last_frame, target_fps)
+
+    def with_faults(self, summaries: Iterable[Mapping[str, Any]]) -> Self:
+        """With any damage that only the work found, given the summaries of its results."""
+        if self.damage or not (found := Faults.merge(summaries)):
+            return self
+        num_lost, count = found["num_lost"], self.expected_frames
+        reason = Damage.at(found["damaged_from"], count - num_lost, count).reason
+        return replace(self, damage=reason, num_repeated=num_lost)
 
     @property
     def expected_frames(self) -> int:

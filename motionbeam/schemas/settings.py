@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from motionbeam.schemas.detector_settings import Device, Precision, TubeSettings
@@ -19,12 +19,20 @@ class VideoSettings(Section):
     short_side: int | None = setting(360, 16)
     fps: float | None = setting(None, 0.01, 1000)
 
-    def stride(self, source_fps: float) -> int:
-        """The whole n for which every n-th frame gives about the target frame rate.
+    def window(self, width: int, height: int) -> tuple[int, int, int, int]:
+        """The x1, y1, x2, y2 of a source frame that are processed."""
+        return self.crop or (0, 0, width, height)
 
-        An uneven stride would put jolts in every track, and repeated frames would put halts.
-        """
-        return max(1, round(source_fps / self.fps)) if self.fps else 1
+    def prepared_size(self, width: int, height: int) -> tuple[int, int]:
+        """The width and height of a source frame once it is cropped and scaled down."""
+        left, top, right, bottom = self.window(width, height)
+        width, height = right - left, bottom - top
+        shrink = max(1, min(width, height) / (self.short_side or math.inf))
+        return round(width / shrink), round(height / shrink)
+
+    def with_crop(self, crop: tuple[int, int, int, int] | None) -> "VideoSettings":
+        """A sample's own crop, if it has one, replaces the job's."""
+        return replace(self, crop=crop) if crop else self
 
     def check(self) -> None:
         if self.crop and not (self.crop[0] < self.crop[2] and self.crop[1] < self.crop[3]):

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 FORMAT_VERSION = 1
 FORMAT_VERSION_KEY = "motionbeam.format_version"
 
+CROP_COLUMNS = ("crop_x1", "crop_y1", "crop_x2", "crop_y2")
 DESCRIPTOR_COLUMNS = ("shape", "hog", "hof", "mbh_x", "mbh_y")
 # The descriptor types that are encoded apart, and the columns that each joins.
 DESCRIPTORS = {"shape": ("shape",), "hog": ("hog",), "hof": ("hof",), "mbh": ("mbh_x", "mbh_y")}
@@ -49,6 +50,7 @@ VIDEOS = _schema(
     key=pa.string(),
     first_frame=pa.int64(),
     last_frame=pa.int64(),
+    **dict.fromkeys(CROP_COLUMNS, pa.int32()),
 )
 
 TRAJECTORIES = _schema(

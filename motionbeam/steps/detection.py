@@ -14,9 +14,10 @@ import numpy as np
 import pyarrow as pa
 
 from motionbeam.schemas import heartbeat
+from motionbeam.schemas.clock import Clock
 from motionbeam.schemas.detector_settings import Device, TubeSettings
 from motionbeam.schemas.errors import VideoError
-from motionbeam.schemas.records import Video
+from motionbeam.schemas.records import Faults, Video
 from motionbeam.schemas.tables import FLOAT_LIST, TUBES
 from motionbeam.schemas.tube_settings import LinkingSettings
 from motionbeam.steps.inspection import require_unchanged
@@ -35,12 +36,6 @@ STEPS = pa.schema(
     }
 )
 ROW_GROUP = 1024  # steps
-
-
-@dataclass(frozen=True)
-class Clock:
-    fps: float
-    times: Sequence[float]  # of every frame in seconds, if the rate varies
 
 
 @dataclass(frozen=True)
@@ -68,10 +63,11 @@ class Linker:
     def link(self, steps: Iterable[MicroTubes], video_id: str, clock: Clock) -> Iterator[pa.Table]:
         from motionbeam.tubes.linking import link_tubes  # here, to keep Numba out of the launcher
 
-        times, column = pa.array(clock.times, pa.float64()), TUBES.get_field_index("time_seconds")
+        column = TUBES.get_field_index("time_seconds")
         for table in link_tubes(steps, video_id, self.classes, clock.fps, self.settings, self.trim):
-            if len(times):
-                table = table.set_column(column, "time_seconds", times.take(table["frame"]))
+            if clock.times:
+                seconds = clock.seconds(table["frame"].to_numpy())
+                table = table.set_column(column, "time_seconds", [seconds])
             yield table
 
 
@@ -98,18 +94,21 @@ def detect_shard(
 
     detector = _load(model, flow_model, settings, threads)
     events = detect_steps(detector, [task.video for task in tasks], lambda *_: heartbeat.beat())
-    summary = {}
+    summary: dict[str, int] = {}
 
-    def next_videos_steps() -> Iterator[MicroTubes]:
+    def next_videos_steps(is_segment: bool) -> Iterator[MicroTubes]:
         while isinstance(event := next(events), VideoStep):
             yield event.microtubes
         if isinstance(event, VideoFailed):
             # The file opened at inspection, so storage may be at fault: ask for a retry.
             raise VideoError(event.reason) from OSError(event.reason)
+        summary.clear()
         summary["num_frames"] = event.num_frames
+        # A segment's first frame is also the last of the one before.
+        event.faults.add_to(summary, event.video.first_frame + is_segment)
 
     for position, task in enumerate(tasks):
-        steps = next_videos_steps()
+        steps = next_videos_steps(not task.clock)
         tables = (
             linker.link(steps, task.video.video_id, task.clock)
             if task.clock
@@ -147,10 +146,9 @@ def link_segments(task: LinkTask, linker: Linker) -> None:
     with parquet.writing(task.output, TUBES) as writer:
         for table in linker.link(steps(), task.video_id, task.clock):
             writer.write_table(table)
-        add_summary(
-            writer,
-            {"num_frames": 1 + sum(read_summary(url)["num_frames"] - 1 for url in task.segments)},
-        )
+        parts = [read_summary(url) for url in task.segments]
+        summary = {"num_frames": 1 + sum(part["num_frames"] - 1 for part in parts)}
+        add_summary(writer, summary | Faults.merge(parts))
 
 
 def _step_tables(steps: Iterator[MicroTubes]) -> Iterator[pa.Table]:

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from motionbeam.datasets.person_boxes import read_person_boxes
+from motionbeam.schemas.clock import Thinning
 from motionbeam.schemas.errors import VideoError
 from motionbeam.schemas.records import Source, Video
 from motionbeam.schemas.settings import Settings
@@ -29,7 +30,7 @@ class Segment:
     digest: str  # of the file
     boxes: tuple[str, ...]  # files of person boxes
     output: str
-    fps: float
+    thinning: Thinning
     breaks: tuple[int, ...]  # frames that no track may lead into, since some before are lost
 
 
@@ -53,16 +54,13 @@ class Clip:
         return [segment.output for segment in self.segments]
 
 
-def warm_up_start(source: Source, start: int, settings: Settings) -> int:
+def warm_up_start(thinning: Thinning, start: int, settings: Settings) -> int:
     """The frame from which to process, for the tracks that end in frame `start` or later."""
-    method, first = settings.trajectories, source.video.first_frame
-    stride = settings.video.stride(source.info.fps)
+    method = settings.trajectories
     # Still areas are sampled afresh every track_length frames; keep in step with that.
-    period = math.lcm(method.track_length, method.sampling_interval) * stride
-    return (
-        first
-        + max(0, start - first - WARM_UP_TRACKS * method.track_length * stride) // period * period
-    )
+    period = math.lcm(method.track_length, method.sampling_interval)
+    step = max(0, int(thinning.step_at(start)) - WARM_UP_TRACKS * method.track_length)
+    return int(thinning.frame_at(step // period * period))
 
 
 def load_kernels(settings: Settings) -> None:
@@ -104,7 +102,7 @@ def descriptor_matrix(rows: pa.Table, descriptor: str) -> np.ndarray:
 def _segment_rows(
     segment: Segment, settings: Settings, summary: Counter[str]
 ) -> Iterator[pa.Table]:
-    """Adds to the summary's num_frames, num_processed, num_too_small and num_trajectories."""
+    """Adds its frames, its trajectories and any damage to the summary."""
     # Here, to keep Numba and OpenCV out of the launcher.
     from motionbeam.trajectories.streams import stream_trajectories
     from motionbeam.video.decoding import VideoReader
@@ -112,14 +110,13 @@ def _segment_rows(
 
     part, first, last = segment.part, segment.part.first_frame, segment.part.last_frame
     boxes_at = read_person_boxes(segment.boxes, first, last, settings.people.min_tube_score)
-    with VideoReader(part.uri, part.landmark) as reader:
-        view = View(reader.info.width, reader.info.height, settings.video)
-        stride = settings.video.stride(segment.fps)
+    with VideoReader(part.uri, part.landmark, segment.breaks) as reader:
+        view = View(reader.info.width, reader.info.height, settings.video.with_crop(part.crop))
         is_too_small = min(view.width, view.height) < settings.trajectories.patch_size
 
         def frames() -> Iterator[tuple[int, np.ndarray]]:
             for number, frame in enumerate(reader.frames(first, last), first):
-                is_own, is_processed = number >= segment.start, (number - first) % stride == 0
+                is_own, is_processed = number >= segment.start, segment.thinning.keeps(number)
                 if is_own:
                     summary.update(
                         num_frames=1,
@@ -129,10 +126,11 @@ def _segment_rows(
                 if is_processed:
                     yield number, frame
 
-        for batch in stream_trajectories(frames(), view, settings, boxes_at, segment.breaks):
+        for batch in stream_trajectories(frames(), view, settings, boxes_at, reader.faults.breaks):
             if len(owned := batch[np.searchsorted(batch.end_frame, segment.start) :]):
                 summary["num_trajectories"] += len(owned)
                 yield owned.to_table(part.video_id, settings.storage.significant_bits)
+    reader.faults.add_to(summary, segment.start)
     if not summary["num_frames"]:
         raise VideoError(f"the range starts at frame {segment.start}, after the file's last")
     require_unchanged(part, segment.digest)

@@ -12,6 +12,7 @@ import numpy as np
 import pyarrow as pa
 
 from motionbeam.classify.labelling import Labeller
+from motionbeam.schemas.clock import Clock
 from motionbeam.schemas.settings import Settings
 from motionbeam.schemas.tables import TIMELINE, WINDOW_VECTORS, to_float_lists
 from motionbeam.steps.extraction import Clip
@@ -23,7 +24,6 @@ from motionbeam.store.arrays import read_arrays
 if TYPE_CHECKING:
     from motionbeam.encoding.windows import Encoded
 
-ASSUMED_FPS = 25  # if a file states none
 BATCH_WINDOWS = 64
 
 _load_model = functools.lru_cache(maxsize=1)(read_arrays)  # a file's name is its content's key
@@ -43,9 +43,9 @@ def predict_video(task: PredictTask, labeller: Labeller, settings: Settings) -> 
     clip, model = task.clip, _load_model(task.vector.codebooks[0])
     first = clip.source.video.first_frame
     count = clip.source.expected_frames
-    fps = clip.source.info.fps or ASSUMED_FPS
+    clock, fps = clip.source.clock, clip.source.info.fps
     # A window shorter than a track could pass for a still one.
-    shortest = (settings.trajectories.track_length + 1) * settings.video.stride(fps)
+    shortest = (settings.trajectories.track_length + 1) * clock.stride(settings.video.fps)
     length = max(shortest, round((settings.timeline.window_seconds or 0) * fps))
     step = max(1, round(fps * (settings.timeline.step_seconds or length / fps / 4)))
     requests = [
@@ -70,7 +70,7 @@ def predict_video(task: PredictTask, labeller: Labeller, settings: Settings) -> 
         encoded = windows()
         while batch := list(islice(encoded, BATCH_WINDOWS)):
             vectors = np.array([one.vector for one in batch])
-            rows = _timeline_rows(clip, batch, margins(vectors, model), labeller, fps)
+            rows = _timeline_rows(clip.video_id, clock, batch, margins(vectors, model), labeller)
             timeline.write_table(rows)
             if kept:
                 kept.write_table(
@@ -83,19 +83,19 @@ def predict_video(task: PredictTask, labeller: Labeller, settings: Settings) -> 
 
 
 def _timeline_rows(
-    clip: Clip, batch: Sequence["Encoded"], scores: np.ndarray, labeller: Labeller, fps: float
+    video_id: str, clock: Clock, batch: Sequence["Encoded"], scores: np.ndarray, labeller: Labeller
 ) -> pa.Table:
-    rows, times = [], clip.source.times
+    rows = []
     for encoded, own in zip(batch, scores.tolist(), strict=True):
         (start, stop), count = encoded.window, encoded.num_trajectories
         judged = labeller.scores(own, is_still=not count)
         rows.append(
             {
-                "video_id": clip.video_id,
+                "video_id": video_id,
                 "start_frame": start,
                 "end_frame": stop - 1,
-                "start_seconds": times[start] if times else start / fps,
-                "end_seconds": times[stop] if times else stop / fps,
+                "start_seconds": float(clock.seconds(start)),
+                "end_seconds": float(clock.seconds(stop)),
                 "predicted": labeller.best(judged, is_still=not count),
                 "scores": judged,
                 "num_trajectories": count,

@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from motionbeam.encoding.layout import parse_grids
+from motionbeam.schemas.clock import ENDLESS
 from motionbeam.schemas.settings import Settings
 from motionbeam.schemas.tables import (
     DESCRIPTOR_COLUMNS,
@@ -26,8 +27,6 @@ from motionbeam.store.arrays import read_arrays
 if TYPE_CHECKING:
     from motionbeam.encoding.codebooks import Codebook
     from motionbeam.encoding.windows import Encoded, Window
-
-_ENDLESS = 2**31  # frames
 
 
 @dataclass(frozen=True)
@@ -50,7 +49,7 @@ def encode_video(task: EncodeTask, settings: Settings) -> None:
     """Make all of a video's vectors in one pass over its trajectories."""
     clip, first = task.clip, task.clip.source.video.first_frame
     is_cut_in_time = any(grid[2] > 1 for grid in parse_grids(settings.encoding.pyramid))
-    whole = [(first, first + (clip.source.expected_frames if is_cut_in_time else _ENDLESS))]
+    whole = [(first, first + (clip.source.expected_frames if is_cut_in_time else ENDLESS))]
     summary: Counter[str] = Counter()
     requests = [(vector.codebooks, whole) for vector in task.vectors]
     for request, encoded in list(encode_windows(clip, requests, settings, summary)):
@@ -71,11 +70,12 @@ def encode_windows(
 
     grids, info = parse_grids(settings.encoding.pyramid), clip.source.info
     encoders = [WindowEncoder(_load_codebooks(urls), grids, windows) for urls, windows in requests]
-    corner, far_corner = np.reshape(settings.video.crop or (0, 0, info.width, info.height), (2, 2))
-    half_track = settings.trajectories.track_length * settings.video.stride(info.fps) / 2
+    window = settings.video.with_crop(clip.source.video.crop).window(info.width, info.height)
+    corner, far_corner = np.reshape(window, (2, 2))
+    thinning, half_track = clip.segments[0].thinning, settings.trajectories.track_length / 2
     columns = ["end_frame", "mean_x", "mean_y", *DESCRIPTOR_COLUMNS]
     for rows in trajectory_rows(clip, columns, settings, summary):
-        times = rows["end_frame"].to_numpy() - half_track
+        times = thinning.frame_at(thinning.step_at(rows["end_frame"].to_numpy()) - half_track)
         places = (np.column_stack([rows["mean_x"], rows["mean_y"]]) - corner) / (
             far_corner - corner
         )

@@ -1,20 +1,19 @@
 """The text that the authors' DenseTrack and DenseTrackStab programs print, for one video."""
 
 import os
-import warnings
-from collections.abc import Iterator, Sequence
 from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
-from motionbeam.schemas.errors import DamageWarning, UsageError, VideoError
+from motionbeam.datasets.sources import make_source
+from motionbeam.schemas.errors import UsageError, VideoError
 from motionbeam.schemas.locations import Location
-from motionbeam.schemas.records import Survey
+from motionbeam.schemas.records import Source, Video
 from motionbeam.schemas.settings import Settings, TrajectorySettings, VideoSettings
 from motionbeam.simd import Floats
 from motionbeam.trajectories.extractor import NO_BOXES
 from motionbeam.trajectories.result import Trajectories
-from motionbeam.trajectories.streams import stream_trajectories
+from motionbeam.trajectories.streams import stream_trajectories, warn_of_damage
 from motionbeam.trajectories.text import format_rows
 from motionbeam.video.decoding import VideoReader
 from motionbeam.video.preparation import View
@@ -76,10 +75,8 @@ def _write(
 
         boxes = read_bb(os.fspath(box_file))
     try:
-        survey = _survey(os.fspath(video), first, last, settings.trajectories.patch_size)
-        width, height = survey.info.width, survey.info.height
-        numbers = range(survey.num_frames)[first : None if last is None else last + 1]
-        num_frames = len(numbers)
+        source = _inspect(os.fspath(video), first, last, settings.trajectories.patch_size)
+        width, height, num_frames = source.info.width, source.info.height, source.expected_frames
         if boxes and len(boxes) < first + num_frames:
             raise UsageError(
                 f"{box_file} covers {len(boxes)} frames, but {first + num_frames} are needed; "
@@ -88,21 +85,27 @@ def _write(
         # As in the programs, a stated last frame sets the duration even if the video ends sooner.
         duration = num_frames if last is None else last - first + 1
         num_lines = 0
-        for batch in _extract(os.fspath(video), numbers, boxes, survey.breaks, settings):
-            for start in range(0, len(batch), CHUNK_LINES):
-                out.write(
-                    _lines(batch[start : start + CHUNK_LINES], width, height, first, duration)
-                )
-            out.flush()
-            num_lines += len(batch)
+        with VideoReader(source.video.uri, source.landmark_for(first), source.breaks) as reader:
+            for batch in stream_trajectories(
+                enumerate(reader.frames(first, last), first),
+                View(width, height, settings.video),
+                settings,
+                lambda number: boxes[number] if boxes else NO_BOXES,
+                reader.faults.breaks,
+                CHUNK_LINES,
+            ):
+                for start in range(0, len(batch), CHUNK_LINES):
+                    some = batch[start : start + CHUNK_LINES]
+                    out.write(_lines(some, width, height, first, duration))
+                out.flush()
+                num_lines += len(batch)
     except VideoError as error:
         raise VideoError(f"{video}: {error}") from error
-    if survey.damage and (last is None or survey.damage.frame <= last):
-        warnings.warn(DamageWarning(video, survey.damage.reason), stacklevel=3)
+    warn_of_damage(source, reader.faults, stacklevel=4)
     return Written(num_frames, num_lines)
 
 
-def _survey(video: str, first: int, last: int | None, patch_size: int) -> Survey:
+def _inspect(video: str, first: int, last: int | None, patch_size: int) -> Source:
     if first < 0:
         raise UsageError(f"the first frame is {first}, but frames count from 0")
     if last is not None and last < first:
@@ -115,21 +118,7 @@ def _survey(video: str, first: int, last: int | None, patch_size: int) -> Survey
         )
     if survey.num_frames <= first:
         raise UsageError(f"{video} ends before frame {first}; choose an earlier first frame (-S)")
-    return survey
-
-
-def _extract(
-    video: str, numbers: range, boxes: Sequence[Floats], breaks: Sequence[int], settings: Settings
-) -> Iterator[Trajectories]:
-    with VideoReader(video) as reader:
-        yield from stream_trajectories(
-            enumerate(reader.frames(numbers[0], numbers[-1]), numbers[0]),
-            View(reader.info.width, reader.info.height, settings.video),
-            settings,
-            lambda number: boxes[number] if boxes else NO_BOXES,
-            breaks,
-            CHUNK_LINES,
-        )
+    return make_source(Video("", video, (), first, last), "", survey)
 
 
 def _lines(tracks: Trajectories, width: int, height: int, first: int, duration: int) -> memoryview:

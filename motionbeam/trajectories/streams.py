@@ -2,7 +2,6 @@
 
 import bisect
 import dataclasses
-import itertools
 import os
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -10,7 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from motionbeam.datasets.sources import make_source
 from motionbeam.schemas.errors import DamageWarning, UsageError, VideoError
+from motionbeam.schemas.records import Faults, Source, Video
 from motionbeam.schemas.settings import Settings, resolve_settings
 from motionbeam.simd import Bytes, Floats
 from motionbeam.trajectories.extractor import NO_BOXES, Extractor
@@ -58,15 +59,22 @@ def extract_trajectories(
         view = View(video.shape[2], video.shape[1], settings.video)
         batches = list(stream_trajectories(enumerate(video), view, settings, boxes_at))
     else:
-        survey = survey_video(os.fspath(video))
-        if survey.damage:
-            warnings.warn(DamageWarning(video, survey.damage.reason), stacklevel=2)
-        with VideoReader(os.fspath(video)) as reader:
+        source = make_source(Video("", os.fspath(video)), "", survey_video(os.fspath(video)))
+        thinning = source.thinning(settings.video.fps)
+        with VideoReader(source.video.uri, breaks=source.breaks) as reader:
             view = View(reader.info.width, reader.info.height, settings.video)
-            stride = settings.video.stride(reader.info.fps)
-            frames = itertools.islice(enumerate(reader.frames()), 0, None, stride)
-            batches = list(stream_trajectories(frames, view, settings, boxes_at, survey.breaks))
+            frames = (one for one in enumerate(reader.frames()) if thinning.keeps(one[0]))
+            breaks = reader.faults.breaks
+            batches = list(stream_trajectories(frames, view, settings, boxes_at, breaks))
+        warn_of_damage(source, reader.faults, stacklevel=3)
     return Trajectories.concatenate(batches)
+
+
+def warn_of_damage(source: Source, faults: Faults, stacklevel: int) -> None:
+    summary: dict[str, int] = {}
+    faults.add_to(summary, source.video.first_frame)
+    if reason := source.with_faults([summary]).damage:
+        warnings.warn(DamageWarning(source.video.uri, reason), stacklevel=stacklevel)
 
 
 def stream_trajectories(
@@ -80,7 +88,8 @@ def stream_trajectories(
     """Yield one or more batches, perhaps empty, from (frame number, source frame) pairs.
 
     `boxes_at` gives a frame number's (n, 4) person boxes, in source pixels. Tracking starts afresh
-    at the frames in `breaks`, which do not follow on from those before.
+    at the frames in `breaks`, which do not follow on from those before. A reader may add to them
+    as it goes.
     """
     side = settings.trajectories.patch_size
     fits = min(view.width, view.height) >= side

@@ -7,7 +7,7 @@ from typing import Literal
 
 import pyarrow as pa
 
-from motionbeam.schemas.records import Source, Video, VideoInfo
+from motionbeam.schemas.records import Faults, Source, Video, VideoInfo
 from motionbeam.schemas.tube_settings import LinkingSettings
 from motionbeam.tubes.linking import link_tubes
 from motionbeam.tubes.microtubes import MicroTubes
@@ -51,6 +51,7 @@ class VideoDone:
     video: Video
     info: VideoInfo
     num_frames: int  # as decoded, within the video's range
+    faults: Faults
 
 
 @dataclass(frozen=True)

@@ -1,192 +1,186 @@
-"""Decode a video file with OpenCV's FFmpeg."""
+"""Decode a video file's packets into frames, as a player shows them."""
 
 import contextlib
-import io
+import itertools
 import math
-import os
-import threading
-import zlib
-from collections.abc import Iterator, Mapping
-from typing import Any, BinaryIO, cast
+import re
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
+import av
 import cv2
 import numpy as np
+from av.video.reformatter import VideoReformatter
 from numpy.typing import NDArray
 
-from motionbeam.schemas import heartbeat
 from motionbeam.schemas.errors import VideoError
-from motionbeam.schemas.locations import open_file
-from motionbeam.schemas.records import Landmark, VideoInfo
-from motionbeam.video import containers, ffmpeg_log
-from motionbeam.video.sizes import require_within_limit
-from motionbeam.video.storage import explained
+from motionbeam.schemas.records import Faults, Landmark, VideoInfo, require_within_limit
+from motionbeam.video.containers import Container, hearing
 
-_SEEK_LEADS = (200, 5000, 60_000)  # milliseconds before a landmark to try seeking to
-# OpenCV reports a bad packet just as it does the end. More packets than this are seldom buffered,
-# so after this many failures in which no more of the file is read, it is the end.
-_MAX_IDLE_FAILURES = 1000
-_FAILURES_AT_STATED_END = 16
-_OPENING = threading.Lock()  # opening changes the process's environment for a moment
+_UPRIGHT = np.eye(2)
+_MAX_DELAY = 32  # packets that a decoder may take before it gives a frame
+_TRIAL_PACKETS = 4
+# Healthy files draw errors from FFmpeg too. These come only of altered bytes, which it patches
+# over without marking the frame.
+_PATCHED = re.compile("^overread|^error (dc|count)|LZW decode failed|CRC mismatch |parsing OBU")
 
-# OpenCV takes FFmpeg's options only from the environment.
-_ENVIRONMENT = {
-    # The decoder is handed an open stream and allowed no protocol, so a playlist posing as a video
-    # cannot open other files or URLs.
-    "OPENCV_FFMPEG_CAPTURE_OPTIONS": "protocol_whitelist;none",
-    # With either of these, OpenCV takes the log over; at -8 it prints none of it.
-    "OPENCV_FFMPEG_LOGLEVEL": None if ffmpeg_log.IS_AUDIBLE else "-8",
-    "OPENCV_FFMPEG_DEBUG": None,
-}
-cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_ERROR)
+
+class _Decoded(NamedTuple):
+    packet: int  # its number in the stream
+    frame: av.VideoFrame | None  # None if it is lost
+    is_sound: bool
 
 
 class FileDecoder:
-    """Frames count as they are decoded: one that cannot be is passed over, and takes no number."""
+    """A frame that cannot be decoded repeats the one before, so the rest keep their numbers."""
 
-    def __init__(self, uri: str) -> None:
-        self.next_frame, self._is_grabbed, self._can_seek = 0, False, True
-        self.follows_loss = False  # whether something undecodable came just before this frame
-        with contextlib.ExitStack() as stack:
-            with explained("cannot open the file"):
-                file = stack.enter_context(open_file(uri))
-                self.start = file.read(containers.START_BYTES)
-                stated = containers.stated_size(self.start)
-                self.lacks_bytes = file.seek(0, os.SEEK_END) < stated if stated else None
-                file.seek(0)
-            if not self.start:
-                raise VideoError("the file is empty")
-            self._stream = _Stream(file)
-            self._capture = _open_capture(self._stream)
-            stack.callback(lambda: self._capture.release())
-            self._stream.raise_if_failed()
-            if not self._capture.isOpened():
-                raise VideoError(
-                    "not a video that FFmpeg can read, or its header is damaged or cut off"
-                )
-            self.info = _read_header(self._capture)
-            self._resources = stack.pop_all()
+    next_frame: int
+    _decoded: Iterator[_Decoded]
 
-    def close(self) -> None:
-        self._resources.close()
+    def __init__(self, container: Container) -> None:
+        self.container, self.faults, self._converter = container, Faults(), VideoReformatter()
+        if not (stream := container.stream).codec_context:
+            raise VideoError("FFmpeg has no decoder for this kind of video")
+        require_within_limit(stream.width, stream.height)
+        self._start()
+        self._decoded, ahead = itertools.tee(self._decoded)
+        if not (first := next((one.frame for one in ahead if one.frame), None)):
+            raise VideoError("no frame could be decoded")
+        self._shown, self._matrix = first, _UPRIGHT
+        if stored := first.side_data.get("DISPLAYMATRIX"):
+            # A pixel's (x, y) times this is where it is shown. Its scale does not change pixels.
+            matrix = np.frombuffer(bytes(stored), np.int32).reshape(3, 3)[:2, :2].astype(float)
+            self._matrix = matrix / np.hypot(*matrix) if np.linalg.det(matrix) else _UPRIGHT
+        is_sideways = abs(self._matrix[0, 0]) < 0.01
+        width, height = (first.width, first.height)[:: -1 if is_sideways else 1]
+        fps = float(stream.average_rate or stream.guessed_rate or 0)
+        count = stream.frames or round(container.seconds * fps)
+        # A file that was written to a pipe has a huge number in place of its count.
+        self.info = VideoInfo(width, height, fps, count if 0 < count < 2**30 else 0)
 
     def frames(self, first: int, last: int | None) -> Iterator[NDArray[np.uint8]]:
-        while (last is None or self.next_frame <= last) and self.advance():
+        while (last is None or self.next_frame <= last) and self.advance() is not None:
             if self.next_frame > first:
-                yield self._retrieve()
+                # Bicubic is FFmpeg's usual way to enlarge the colour planes.
+                image = self._converter.reformat(
+                    self._shown, format="bgr24", interpolation="BICUBIC", threads=1
+                )
+                yield np.ascontiguousarray(_as_shown(image.to_ndarray(), self._matrix))
 
-    def advance(self) -> bool:
-        """Decode the next frame, if there is one."""
-        if not (self._is_grabbed or self._grab()):
-            if self.next_frame == 0:
-                raise VideoError("no frame could be decoded")
-            return False
-        self.next_frame, self._is_grabbed = self.next_frame + 1, False
-        return True
-
-    @property
-    def milliseconds(self) -> float:
-        """The time of the frame just decoded; 0 if it has none."""
-        return self._capture.get(cv2.CAP_PROP_POS_MSEC)
-
-    def checksum(self) -> int:
-        return zlib.crc32(self._retrieve().data)
+    def advance(self) -> int | None:
+        """Decode the next frame, if there is one, and return the number of its packet."""
+        packet, frame, is_sound = next(self._decoded, (None, None, True))
+        if packet is not None:
+            if not is_sound:
+                self.faults.add(self.next_frame, is_lost=not frame)
+            self._shown, self.next_frame = frame or self._shown, self.next_frame + 1
+        return packet
 
     def skip_to(self, landmark: Landmark) -> None:
-        """Make the landmark the next frame or, if it cannot be found, go back to the start.
+        """Make the landmark the next frame or, if decoding cannot start there, the first."""
+        codec = self.container.stream.codec_context
+        codec.flush_buffers()
+        decoded = _decode(codec, self._packets_from(landmark), landmark.packet)
+        for one in itertools.islice(decoded, _MAX_DELAY):
+            if one.packet == landmark.packet and one.frame and one.frame.key_frame:
+                self._decoded, self.next_frame = itertools.chain([one], decoded), landmark.frame
+                return
+        self.restart()
 
-        OpenCV seeks by assuming a steady frame rate, so it is only trusted to land somewhere near.
-        """
-        if not self._can_seek:
-            return
-        for lead in _SEEK_LEADS:
-            self._capture.set(cv2.CAP_PROP_POS_MSEC, max(0, landmark.milliseconds - lead))
-            while self._grab():
-                if (now := self.milliseconds) >= landmark.milliseconds:
-                    if now == landmark.milliseconds and self.checksum() == landmark.checksum:
-                        self.next_frame, self._is_grabbed = landmark.frame, True
-                        return
-                    break
-        self.next_frame, self._is_grabbed, self._can_seek = 0, False, False
-        self._capture.release()
-        self._stream.seek(0)
-        self._capture = _open_capture(self._stream)
+    def restart(self) -> None:
+        self.container.rewind()
+        self._start()
 
-    def _grab(self) -> bool:
-        idle, reached, self.follows_loss = 0, self._stream.position, False
-        is_due = self.next_frame == self.info.num_frames_from_header > 0
-        while idle < (_FAILURES_AT_STATED_END if is_due else _MAX_IDLE_FAILURES):
-            is_decoded = self._capture.grab()
-            self._stream.raise_if_failed()
-            if is_decoded:
-                heartbeat.beat()
-                return True
-            idle = 0 if self._stream.position > reached else idle + 1
-            reached, self.follows_loss = max(reached, self._stream.position), True
-        return False
-
-    def _retrieve(self) -> NDArray[np.uint8]:
-        converted, frame = self._capture.retrieve()
-        if not converted:
-            raise VideoError(f"frame {self.next_frame - 1} could not be decoded")
-        return np.asarray(frame, np.uint8)
-
-
-class _Stream(io.BufferedIOBase):
-    """The file as OpenCV reads it. An exception must not cross into C++, so it is held here."""
-
-    def __init__(self, file: BinaryIO) -> None:
-        self._file = file
-        self._failure: BaseException | None = None
+    def starts_regularly(self) -> bool:
+        """Whether each of the first packets gives one frame. Nothing can be read after this."""
+        self.container.rewind()
+        codec = self.container.stream.codec_context
+        packets = list(itertools.islice(self.container.packets(), _TRIAL_PACKETS))
+        # Anywhere in an interlaced stream of these codecs, each field may have its own packet.
+        if self._shown.interlaced_frame and codec.name in ("h264", "hevc"):
+            return False
+        return len(list(_decode(codec, packets))) == sum(not one.is_discard for one in packets)
 
     @property
-    def position(self) -> int:
-        return self._file.tell()
+    def is_oddly_turned(self) -> bool:
+        """Whether frames are mirrored, tilted, or turned by a note in the stream itself."""
+        has_turn = self.container.format in ("mov", "matroska")
+        turns = np.abs(self._matrix).max() > 0.9998 and np.linalg.det(self._matrix) > 0
+        return not (turns if has_turn else np.allclose(self._matrix, _UPRIGHT))
 
-    def read(self, size: int | None = -1) -> bytes:
+    def _start(self) -> None:
+        self.next_frame = 0
+        self._decoded = _decode(self.container.stream.codec_context, self.container.packets())
+
+    def _packets_from(self, landmark: Landmark) -> Iterator[av.Packet]:
+        """A seek may land anywhere near, so the packet is known by its place and size."""
+        container = self.container
+        for lead in (0, 1, 30) if landmark.timestamp is not None else ():  # seconds
+            with contextlib.suppress(av.FFmpegError):
+                ticks = int(lead / (container.stream.time_base or 1))
+                container.input.seek((landmark.timestamp or 0) - ticks, stream=container.stream)
+                for packet in (packets := container.packets()):
+                    if (packet.pos, packet.size) == (landmark.position, landmark.size):
+                        return itertools.chain([packet], packets)
+                    if (packet.pos or 0) > landmark.position:
+                        break
+        container.rewind()
+        return itertools.islice(container.packets(), landmark.packet, None)
+
+
+def _decode(
+    codec: av.VideoCodecContext, packets: Iterable[av.Packet], first: int = 0
+) -> Iterator[_Decoded]:
+    """The frames of packets that are numbered from `first`, in the order they are shown.
+
+    A healthy file may have packets that give no frame, as before its first key frame. So one is
+    taken for a lost frame only if it fails, or if it lies between a failure and a key frame.
+    """
+    awaited: set[int] = set()
+    failed: set[int] = set()  # since the last key frame
+    patched, has_started = set(), False
+
+    def give_up(numbers: set[int]) -> list[_Decoded]:
+        awaited.difference_update(numbers)
+        since = min(failed, default=math.inf)
+        return [_Decoded(number, None, False) for number in sorted(numbers) if number >= since]
+
+    for number, packet in enumerate(itertools.chain(packets, [None]), first):
+        if packet is not None:
+            packet.pts = number  # which comes back on its frame
+            has_started |= packet.is_keyframe
+            if has_started and not (packet.is_discard or packet.is_corrupt):
+                awaited.add(number)
         try:
-            return self._file.read(-1 if size is None else size)
-        except BaseException as error:
-            self._failure = error
-            return b""
-
-    def seek(self, offset: int, whence: int = 0) -> int:
-        try:
-            return self._file.seek(offset, whence)
-        except (OSError, ValueError):  # FFmpeg probes impossible offsets in damaged files
-            return -1
-
-    def raise_if_failed(self) -> None:
-        if isinstance(self._failure, Exception):
-            raise VideoError(f"reading the file failed: {self._failure}") from self._failure
-        if self._failure:
-            raise self._failure
-
-
-def _open_capture(stream: _Stream) -> cv2.VideoCapture:
-    with _OPENING:
-        previous = {name: os.environ.get(name) for name in _ENVIRONMENT}
-        _set_environment(_ENVIRONMENT)
-        try:
-            return cv2.VideoCapture(cast(Any, stream), cv2.CAP_FFMPEG, [cv2.CAP_PROP_N_THREADS, 1])
-        finally:
-            _set_environment(previous)
+            with hearing() as log:
+                frames = codec.decode(packet)
+        except MemoryError:
+            raise
+        except av.FFmpegError:
+            frames = []
+            failed |= awaited & {number}
+        if any(_PATCHED.search(message) for *_, message in log):
+            patched.add(number)
+        for frame in frames:
+            own = number if frame.pts is None else frame.pts
+            if own in awaited or own not in failed:  # or else another has stood in for it
+                awaited.discard(own)
+                yield from give_up(
+                    {n for n in awaited if n < own and (frame.key_frame or n in failed)}
+                )
+                failed = {n for n in failed if n > own or not frame.key_frame}
+                yield _Decoded(own, frame, not (frame.is_corrupt or own in patched))
+    yield from give_up(set(awaited))
 
 
-def _set_environment(values: Mapping[str, str | None]) -> None:
-    for name, value in values.items():
-        if value is None:
-            os.environ.pop(name, None)
-        else:
-            os.environ[name] = value
-
-
-def _read_header(capture: cv2.VideoCapture) -> VideoInfo:
-    width = int(capture.get(cv2.CAP_PROP_FRAME_WIDTH))
-    height = int(capture.get(cv2.CAP_PROP_FRAME_HEIGHT))
-    if min(width, height) <= 0:
-        raise VideoError("its header gives no frame size, or one that is far too large")
-    require_within_limit(width, height)
-    fps, count = capture.get(cv2.CAP_PROP_FPS), capture.get(cv2.CAP_PROP_FRAME_COUNT)
-    return VideoInfo(
-        width, height, fps if 0 < fps < math.inf else 0.0, int(count) if 0 < count < 2**31 else 0
-    )
+def _as_shown(image: np.ndarray, matrix: np.ndarray) -> np.ndarray:
+    """As in FFmpeg, a turn that is not by right angles keeps the frame's size."""
+    if abs(matrix[0, 0]) < 0.01:
+        image, matrix = cv2.transpose(image), matrix[::-1]
+    if abs(matrix[0, 1]) > 0.02:
+        middle = (np.array(image.shape[1::-1]) - 1) / 2
+        warp = np.column_stack([matrix.T, middle - middle @ matrix])
+        return cv2.warpAffine(image, warp, image.shape[1::-1])
+    for axis in (0, 1):
+        image = cv2.flip(image, 1 - axis) if matrix[axis, axis] < 0 else image
+    return image

@@ -7,24 +7,28 @@ from collections.abc import Iterable
 
 from motionbeam.schemas.errors import VideoError
 
-FOLDER_FPS = 25.0  # unless the user states a rate, since images carry none
+TIFF_EXTENSIONS, _USUAL_EXTENSIONS = (".tif", ".tiff"), (".jpg", ".jpeg", ".png")
 MIN_FRAMES = 8  # fewer numbered images may well be stray pictures
 
 # Pictures of a video, or made from it, that lie beside videos or frames.
 NOT_FRAMES = re.compile(r"(thumb(nail)?|cover|poster|preview|flow_[xy])s?[\W_]*", re.IGNORECASE)
-_NUMBERED = re.compile(r"(?!\.)(.*\D|)(\d+)(\D*)\.(?:jpe?g|png)", re.IGNORECASE | re.ASCII)
+_NUMBERED = re.compile(r"(?!\.)(.*\D|)(\d+)(\D*)\.\w+", re.IGNORECASE | re.ASCII)
 
 Series = list[tuple[int, str]]  # numbers and names, in order
 
 
 def is_image_name(name: str) -> bool:
-    return name.lower().endswith((".jpg", ".jpeg", ".png"))
+    return name.lower().endswith((*_USUAL_EXTENSIONS, *TIFF_EXTENSIONS, ".bmp"))
 
 
 def numbered_series(names: Iterable[str]) -> list[Series]:
     """The sets of images whose names differ only in their last number, longest first."""
-    found = defaultdict(list)
-    for match in filter(None, map(_NUMBERED.fullmatch, names)):
+    found, images = defaultdict(list), list(filter(is_image_name, names))
+    usual = [name for name in images if name.lower().endswith(_USUAL_EXTENSIONS)]
+    # Beside JPEG or PNG frames, other images are likely to be masks or depth maps.
+    if len(usual) < len(images) and any(len(one) >= MIN_FRAMES for one in numbered_series(usual)):
+        images = usual
+    for match in filter(None, map(_NUMBERED.fullmatch, images)):
         found[match[1], match[3]].append((int(match[2]), match[0]))
     kept = [sorted(one) for (start, _), one in found.items() if not NOT_FRAMES.fullmatch(start)]
     return sorted(kept, key=lambda series: (-len(series), series[0]))
@@ -34,7 +38,7 @@ def frame_files(names: Iterable[str]) -> list[str | None]:
     """The name of each frame's file, or None where the numbering shows that one is missing."""
     series, *others = numbered_series(names) or [[]]
     if not series:
-        raise VideoError("the folder has no numbered JPEG or PNG frames, such as 00001.jpg")
+        raise VideoError("the folder has no numbered frames, such as 00001.jpg")
     if others and len(others[0]) >= min(MIN_FRAMES, len(series)):
         raise VideoError(
             f"the folder has two sets of frames, from {series[0][1]} and from {others[0][0][1]}; "

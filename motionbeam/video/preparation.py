@@ -6,22 +6,21 @@ from numpy.typing import NDArray
 
 from motionbeam.schemas.errors import VideoError
 from motionbeam.schemas.settings import VideoSettings
-from motionbeam.video.sizes import prepared_size, window
 
 
 class View:
     """The part of a source frame that is processed, at `width` × `height` pixels."""
 
     def __init__(self, source_width: int, source_height: int, settings: VideoSettings) -> None:
-        left, top, right, bottom = window(source_width, source_height, settings)
+        left, top, right, bottom = settings.window(source_width, source_height)
         if right > source_width or bottom > source_height:
             raise VideoError(
-                f"video.crop {[left, top, right, bottom]} reaches outside the "
+                f"the crop {[left, top, right, bottom]} reaches outside the "
                 f"{source_width}×{source_height} frame"
             )
         self._window = slice(top, bottom), slice(left, right)
         cropped = np.array([right - left, bottom - top])
-        self.width, self.height = prepared_size(source_width, source_height, settings)
+        self.width, self.height = settings.prepared_size(source_width, source_height)
         # Source pixels per processed pixel, and where processed pixel 0 lies, as (x, y).
         self.zoom = (cropped / (self.width, self.height)).astype(np.float32)
         self.origin = (np.array([left, top]) + (self.zoom - 1) / 2).astype(np.float32)

@@ -12,6 +12,7 @@ from motionbeam.schemas.errors import VideoError
 from motionbeam.schemas.locations import locate, open_file
 from motionbeam.video.frame_names import frame_files
 
+TIFF_STARTS = b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"
 _REQUESTS = 16  # for frames in remote storage, at once
 
 

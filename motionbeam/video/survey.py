@@ -1,140 +1,127 @@
-"""Read a video to its end, to learn what no header is trusted for: its frames and its health."""
+"""Read a video to its end, to learn what no header is trusted for: its frames and their times.
 
-import contextlib
+A file's packets tell these. It is decoded only if they may not be one to a frame.
+"""
+
+import itertools
 import math
-import re
+from dataclasses import replace
+from typing import cast
 
+import av
 import numpy as np
-from numpy.typing import NDArray
 
-from motionbeam.schemas.records import Damage, Landmark, Survey, VideoInfo
-from motionbeam.video import containers, ffmpeg_log
+from motionbeam.schemas.clock import ASSUMED_FPS, Clock
+from motionbeam.schemas.records import Damage, Faults, Landmark, Survey
+from motionbeam.video.decoding import VideoReader
 from motionbeam.video.file_decoder import FileDecoder
-from motionbeam.video.folder_decoder import FolderDecoder
-from motionbeam.video.storage import is_frame_folder
+from motionbeam.video.image_decoder import ImageDecoder
+from motionbeam.video.images import FolderImages
+from motionbeam.video.packets import EMPTY_BYTES, WHOLE_SHARE, Packets
 
-LANDMARK_SPACING = 100  # frames
-WHOLE_SHARE = 0.95  # of a header's length, which is often an estimate
+LANDMARK_SPACING = 100  # frames, at least
 MAX_LEADING_FRAMES = 8  # a clean cut at a key frame may leave a few that depend on earlier ones
-
-# Healthy files draw errors from FFmpeg too, as at the start of a clip that was cut without
-# re-encoding. These are the messages that only lost or altered bytes bring about.
-_CUT = re.compile(rb"partial file|File ended prematurely")
-_DAMAGED = re.compile(
-    rb"concealing |error while decoding MB|Invalid NAL unit size|header damaged|No JPEG data"
-    rb"|^overread %d|^error (dc|count)|LZW decode failed|CRC mismatch %X|Error parsing OBU"
-    rb"|invalid as first byte of an EBML|exceeds containing master|Packet mismatch"
-)
-_SUSPECT = re.compile(rb"Packet corrupt")  # also said where two transport streams were joined
+_SHORT_FRAMES = 300  # so short a file can do without landmarks
 
 
-def survey_video(uri: str, spacing: int = LANDMARK_SPACING, last: int | None = None) -> Survey:
-    """Raises VideoError only if nothing can be read. A file is read no further than `last`."""
-    return _survey_folder(uri) if is_frame_folder(uri) else _survey_file(uri, spacing, last)
+def survey_video(uri: str, decode_all: bool = False, last: int | None = None) -> Survey:
+    """Raises VideoError only if nothing can be read. A file is read little further than `last`.
+
+    With `decode_all`, it also finds the damage that otherwise shows only during the work.
+    """
+    with VideoReader(uri) as reader:
+        if isinstance(decoder := reader.decoder, ImageDecoder):
+            return _survey_images(decoder)
+        return _survey_file(decoder, decode_all, None if last is None else last + _SHORT_FRAMES)
 
 
-def _survey_folder(uri: str) -> Survey:
-    decoder = FolderDecoder(uri)
-    lost, count, damage = decoder.lost_frames(), decoder.info.num_frames_from_header, None
-    if lost:
-        first = min(lost)
-        cause = f"{lost[first]} is damaged" if lost[first] else f"frame {first} has no file"
-        others = f", and {len(lost) - 1:,} more are damaged or missing" * (len(lost) > 1)
-        damage = Damage(first, f"{cause}{others}: {_share(count - len(lost), count)}")
-    breaks = sorted(lost.keys() ^ {number + 1 for number in lost})
-    return Survey(decoder.info, count, (), (), tuple(breaks), tuple(lost), damage, is_folder=True)
+def _survey_images(decoder: ImageDecoder) -> Survey:
+    names, faults, damage = decoder.images.names, Faults(), None
+    for number, image in enumerate(decoder.images.open_all(range(len(names)))):
+        if not image:
+            faults.add(number, is_lost=True)
+    if (first := faults.first) is not None:
+        cause = f"{names[first]} is damaged" if names[first] else f"frame {first} has no file"
+        if others := len(faults.lost) - 1:
+            cause += f", and {others:,} more are damaged or missing"
+        damage = Damage.at(first, len(names) - len(faults.lost), len(names), cause)
+    losses = tuple(faults.breaks), tuple(faults.lost), damage
+    found = Survey(decoder.info, len(names), (), (), *losses, has_own_rate=False)
+    is_folder = isinstance(decoder.images, FolderImages)
+    return replace(found, is_folder=True) if is_folder else replace(found, departures=("pages",))
 
 
-def _survey_file(uri: str, spacing: int, last: int | None) -> Survey:
-    times: list[float] = []
-    landmarks, breaks, latest = [], [], -math.inf
-    heard = _Complaints(times)
-    with ffmpeg_log.listening(heard.add), contextlib.closing(FileDecoder(uri)) as decoder:
-        heard.is_open = True
-        while (has_room := last is None or len(times) <= last) and decoder.advance():
-            number, now = len(times), decoder.milliseconds
-            if number and number % spacing == 0 and now > latest:  # or its time is not its own
-                landmarks.append(Landmark(number, now, decoder.checksum()))
-            if decoder.follows_loss:
-                breaks.append(number)
-            latest = max(latest, now)
-            times.append(now)
-    info, count = decoder.info, len(times)
-    seconds = _starts(np.array(times) / 1000, info.fps)
-    # Dropped frames and a variable rate lower the count, but the video still ends on time.
-    reached = max(count, seconds[-1] * info.fps)
-    is_short = has_room and reached + 1 < info.num_frames_from_header
-    is_cut = has_room and (heard.is_cut or _has_lost_its_end(decoder, reached))
-    is_damaged = heard.is_damaged or (heard.is_suspect and (heard.has_errors or is_short))
-    damage = None
-    if is_cut or is_damaged or breaks:
-        steps = np.diff(seconds)
-        breaks += (np.flatnonzero(steps[:-1] > 1.5 * np.median(steps)) + 1).tolist()
-        first = min([*breaks, *heard.frames], default=count if is_cut or is_short else 0)
-        damage = _describe(first, count, info, is_cut)
-    elif (
-        times[0] / 1000 * info.fps > max(MAX_LEADING_FRAMES, (1 - WHOLE_SHARE) * count) and is_short
-    ):
-        share = _share(count, info.num_frames_from_header)
-        damage = Damage(0, f"the file starts with frames that cannot be decoded: {share}")
-    is_even = np.abs(seconds * info.fps - np.arange(count + 1))[:-1].max() <= 0.5 or not info.fps
+def _survey_file(decoder: FileDecoder, decode_all: bool, limit: int | None) -> Survey:
+    container, info, codec = decoder.container, decoder.info, decoder.container.stream.codec_context
+    # A bare stream has no times, but its codec may state a rate.
+    is_bare = cast(int, container.input.format.flags) & av.format.Flags.no_timestamps.value
+    is_bare = is_bare or container.format.endswith(("mjpeg", "_pipe"))
+    stated_fps = float(codec.framerate or 0) if is_bare else info.fps
+    starts_regularly, packets = decoder.starts_regularly(), Packets.read(container, limit)
+    rows = packets.rows
+    has_pts, stamps = not np.isnan(rows["pts"]).any(), rows["pts"]
+    shown = np.flatnonzero(rows["is_shown"])  # the number of each frame's packet
+    shown = shown[np.argsort(stamps[shown])] if has_pts else shown
+    is_ordered = has_pts or not codec.has_b_frames
+    is_regular = starts_regularly and packets.are_regular(codec.name)
+    if decode_all or not is_regular or not (is_ordered or len(rows) <= _SHORT_FRAMES):
+        decoder.restart()
+        shown, is_ordered = np.array([*itertools.islice(iter(decoder.advance, None), limit)]), True
+    if not has_pts:  # a frame then has the time of the packet on which the decoder gives it
+        stamps = np.append(rows["dts"], [math.nan] * codec.reorder_depth)[codec.reorder_depth :]
+    stamps = stamps[shown if has_pts else np.sort(shown)] * float(container.stream.time_base or 0)
+    clock = Clock.from_stamps(stamps[: 0 if is_bare else None], stated_fps or ASSUMED_FPS)
+    total = info.num_frames_from_header
+    if clock.fps != info.fps and total != len(rows):  # it is a length, counted at the wrong rate
+        total = round(total * clock.fps / (info.fps or clock.fps))
+    breaks, damage = _damage(packets, shown, stamps, decoder.faults, total)
+    departures = {
+        "stream": container.stream is not container.input.streams.video[0],
+        "orientation": decoder.is_oddly_turned,
+        "rate": clock.fps != info.fps,
+    }
     return Survey(
-        info,
-        count,
-        tuple(landmarks),
-        () if is_even else tuple(seconds.round(6).tolist()),
-        tuple(sorted(set(breaks))),
-        damage=damage,
+        replace(info, fps=clock.fps, num_frames_from_header=total),
+        len(shown),
+        _landmarks(rows, shown) if is_ordered else (),
+        clock.times,
+        breaks,
+        tuple(decoder.faults.lost),
+        damage,
+        has_own_rate=bool(stated_fps) or not is_bare,
+        departures=tuple(name for name, is_so in departures.items() if is_so),
     )
 
 
-class _Complaints:
-    """What FFmpeg's messages amount to."""
-
-    def __init__(self, decoded: list[float]) -> None:
-        self._decoded = decoded
-        self.is_open = self.is_cut = self.is_damaged = self.is_suspect = self.has_errors = False
-        self.frames: list[int] = []  # at which damage was met; opening reads ahead, so gives none
-
-    def add(self, level: int, message: bytes) -> None:
-        self.has_errors |= level <= ffmpeg_log.ERROR
-        self.is_cut |= bool(_CUT.search(message))
-        self.is_suspect |= bool(_SUSPECT.search(message))
-        if _DAMAGED.search(message):
-            self.is_damaged = True
-            if self.is_open and not self.frames:
-                self.frames.append(len(self._decoded))
-
-
-def _has_lost_its_end(decoder: FileDecoder, reached: float) -> bool:
-    """Whether a file that gave `reached` frames' time was cut, though FFmpeg did not say so."""
-    start, claimed = decoder.start, decoder.info.num_frames_from_header
-    if decoder.lacks_bytes is not None:  # those of an index at the end cost no frame
-        return decoder.lacks_bytes and not 0 < claimed <= reached + 0.5
-    # FFmpeg notices a cut in these, whose headers may count longer sound or frames edited out.
-    if ffmpeg_log.IS_AUDIBLE and containers.is_mp4_or_matroska(start):
-        return False
-    if containers.states_no_length(start):
-        return False
-    return reached + 2 < WHOLE_SHARE * claimed
+def _damage(
+    packets: Packets, shown: np.ndarray, stamps: np.ndarray, faults: Faults, total: int
+) -> tuple[tuple[int, ...], Damage | None]:
+    """The breaks and the damage of a file whose header claims `total` frames."""
+    first, count, cause, gaps = faults.first, len(shown), "", np.diff(stamps)
+    holes = (np.flatnonzero(gaps > 1.5 * np.median(gaps)) + 1).tolist() if len(gaps) else []
+    # A transport stream's packets are also marked as corrupt where two healthy ones were joined.
+    has_hole = packets.has_hole or bool(holes and packets.rows["is_corrupt"][:-1].any())
+    breaks = sorted({*faults.breaks, *(holes if has_hole else ())})
+    leading = packets.rows["is_shown"][: shown[0]].sum()
+    first = min(breaks + [first] * (first is not None), default=None)
+    if packets.is_cut:
+        first, cause = count if first is None else first, "the file is cut short"
+    elif has_hole:
+        first = first or 0
+    elif first is None and leading > max(MAX_LEADING_FRAMES, (1 - WHOLE_SHARE) * count):
+        first, cause = 0, "the file starts with frames that cannot be decoded"
+    # Only where packets are missing does the header know better how many frames there were.
+    whole = max(total, count) if cause or has_hole else count
+    damage = None if first is None else Damage.at(first, count - len(faults.lost), whole, cause)
+    return tuple(breaks), damage
 
 
-def _starts(stamps: NDArray[np.float64], fps: float) -> NDArray[np.float64]:
-    """When each frame is shown, in seconds from the first, and then when the last one ends."""
-    steps = stamps[1:] - np.maximum.accumulate(stamps[:-1])
-    # A stamp can be absent, or start again where two streams were joined.
-    usual = np.median(steps[steps > 0]) if (steps > 0).any() else 1 / (fps or 1)
-    return np.cumsum([0, *np.where(steps > 0, steps, usual), usual])
-
-
-def _describe(first: int, count: int, info: VideoInfo, is_cut: bool) -> Damage:
-    cause = "the file is cut short" if is_cut else f"the file is damaged from about frame {first}"
-    share = _share(count, info.num_frames_from_header)
-    is_all = not is_cut and count >= info.num_frames_from_header
-    return Damage(first, f"{cause}: {share}{', some of them spoilt' * is_all}")
-
-
-def _share(count: int, total: int) -> str:
-    if count < total:
-        return f"only {count:,} of {total:,} frames could be read"
-    return f"{count:,} frames were read"
+def _landmarks(rows: np.ndarray, shown: np.ndarray) -> tuple[Landmark, ...]:
+    found: list[Landmark] = []
+    can_start = rows["is_key"] & (rows["pos"] > 0) & (rows["size"] >= EMPTY_BYTES)
+    for frame in np.flatnonzero(can_start[shown]).tolist():
+        if frame >= (found[-1].frame if found else 0) + LANDMARK_SPACING:
+            pts, dts, position, size, *_ = rows[number := int(shown[frame])].item()
+            stamp = next((int(time) for time in (pts, dts) if not math.isnan(time)), None)
+            found.append(Landmark(frame, number, stamp, int(position), int(size)))
+    return tuple(found)

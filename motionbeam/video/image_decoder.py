@@ -1,0 +1,50 @@
+"""Decode a video that is kept as still images: a folder of numbered frames, or a TIFF stack."""
+
+import itertools
+import math
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+from motionbeam.schemas.clock import ASSUMED_FPS
+from motionbeam.schemas.errors import VideoError
+from motionbeam.schemas.records import Faults, VideoInfo
+from motionbeam.video.images import Image, Images
+
+_LEVEL_SAMPLES = 8  # frames
+
+
+class ImageDecoder:
+    """A missing or damaged frame repeats the one before it, so that the rest keep their numbers."""
+
+    def __init__(self, images: Images) -> None:
+        self.images, self.next_frame, self.faults = images, 0, Faults()
+        first, self._numbers = self._stand_in(0)(), range(len(images.names))
+        self.info = VideoInfo(first.shape[1], first.shape[0], ASSUMED_FPS, len(self._numbers))
+        self._black, self._span = 0.0, 256.0
+        if first.dtype != np.uint8:
+            # Cameras store 10 or 12 bits in 16, so white is the power of two above the values seen.
+            some = self._numbers[:: math.ceil(len(self._numbers) / _LEVEL_SAMPLES)]
+            samples = (self._stand_in(number)() for number in some)
+            limits = np.array([(np.nanmin(one), np.nanmax(one)) for one in samples], float)
+            self._black = min(0, limits.min())
+            self._span = 2 ** math.ceil(math.log2(limits.max() - self._black or 1))
+
+    def frames(self, first: int, last: int | None) -> Iterator[NDArray[np.uint8]]:
+        numbers, shown = self._numbers[first : None if last is None else last + 1], None
+        for number, image in zip(numbers, self.images.open_all(numbers), strict=True):
+            if not image:
+                self.faults.add(number, is_lost=True)
+            shown, self.next_frame = image or shown or self._stand_in(number), number + 1
+            if (pixels := shown()).dtype != np.uint8:
+                levels = np.nan_to_num((pixels - self._black) * (256 / self._span))
+                pixels = levels.clip(0, 255).astype(np.uint8)
+            yield np.ascontiguousarray(np.broadcast_to(pixels, (*pixels.shape[:2], 3)))
+
+    def _stand_in(self, number: int) -> Image:
+        """The frame if it is whole, or else the last whole one before it, or the first of all."""
+        for other in itertools.chain(range(number, -1, -1), range(number, len(self.images.names))):
+            if image := next(self.images.open_all([other])):
+                return image
+        raise VideoError("none of its frames is a whole JPEG, PNG, TIFF or BMP image")
