@@ -65,20 +65,20 @@ def extension(uri: str) -> str:
 
 
 def exists(uri: str) -> bool:
-    with _explained(uri):
+    with explained(uri):
         filesystem, path = locate(uri)
         return bool(retried(filesystem.exists, path))
 
 
 def is_folder(uri: str) -> bool:
     """Whether the uri is a folder or a file; UsageError if it is neither."""
-    with _explained(uri):
+    with explained(uri):
         filesystem, path = locate(uri)
         return bool(retried(filesystem.info, path)["type"] == "directory")
 
 
 def read_bytes(uri: str, limit: int = MAX_FILE_BYTES) -> bytes:
-    with _explained(uri):
+    with explained(uri):
         filesystem, path = locate(uri)
         info = retried(filesystem.info, path)
         if info["type"] in ("directory", "other"):
@@ -110,7 +110,7 @@ def walk(folder: str, enter: Callable[[str], bool] = lambda _: True) -> dict[str
 
     `enter` may say of a relative folder that nothing in it is wanted, which saves time locally.
     """
-    with _explained(folder):
+    with explained(folder):
         if not is_url(folder):
             return dict(_walk_local(folder, enter))
         filesystem, root = locate(folder)
@@ -134,7 +134,7 @@ def list_stamps(uris: Iterable[str]) -> dict[str, str]:
     stamps: dict[str, str] = {}
     for folders in folders_by_bucket.values():
         # Permission to read files need not include permission to list them.
-        with contextlib.suppress(UsageError), _explained(min(folders)):
+        with contextlib.suppress(UsageError), explained(min(folders)):
             if len(folders) > _MAX_SEPARATE_LISTINGS:
                 some = min(folders)
                 common = posixpath.commonpath([_path_part(folder) for folder in folders])
@@ -157,7 +157,7 @@ def stamp_file(uri: str) -> str | None:
     """
     if not is_url(uri) and not os.path.isdir(uri):
         return _local_stamp(os.stat(uri)) if os.path.isfile(uri) else None
-    with _explained(uri):
+    with explained(uri):
         filesystem, path = locate(uri)
         try:
             info = retried(filesystem.info, path)
@@ -227,7 +227,7 @@ def _path_part(uri: str) -> str:
 
 
 @contextlib.contextmanager
-def _explained(uri: str) -> Iterator[None]:
+def explained(uri: str) -> Iterator[None]:
     try:
         yield
     except FileNotFoundError:

@@ -28,6 +28,11 @@ def list_sides(
 ) -> tuple[list[Video], list[Video]]:
     """The videos on one side of the split, or all if there is none, and those on the other."""
     listed = list_videos(os.fspath(videos))
+    if cropped := next((video for video in listed if video.crop), None):
+        raise UsageError(
+            f"the manifest crops '{cropped.video_id}', but the detector takes whole frames; "
+            "remove the columns of the crop"
+        )
     given = manifest_splits(listed) if splits is None else read_splits(os.fspath(splits), listed)
     if not given:
         return listed, []

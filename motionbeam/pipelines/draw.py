@@ -96,7 +96,7 @@ def draw(
 
     try:
         with files.write_atomically(target) as path:
-            _write(path, kind, pictures(), playback.fps, playback.source.times[frames.start :])
+            _write(path, kind, pictures(), playback.fps, playback.times(frames))
     except VideoError as error:
         raise UsageError(
             f"cannot draw {playback.row['uri']}: {error}; give the right file as --video"

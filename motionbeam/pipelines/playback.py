@@ -63,6 +63,10 @@ class Playback:
         count = self.source.expected_frames if self.row["status"] == "damaged" else 0
         return range(first := self.video.first_frame, first + (count or self.row["num_frames"]))
 
+    def times(self, frames: range) -> tuple[float, ...]:
+        """When each of these frames starts, in seconds. It is empty if the rate is constant."""
+        return self.source.times[frames.start : frames.stop : frames.step]
+
     def read(self, frames: range) -> Iterator[tuple[int, np.ndarray]]:
         """The number and BGR pixels of each of these frames, or VideoError."""
         from motionbeam.video.decoding import VideoReader  # here, as most reports show no video

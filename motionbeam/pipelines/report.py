@@ -166,7 +166,6 @@ def _clip(playback: Playback, mistake: Mistake, truth: pa.Table) -> bytes:
     frames = mistake.frames(playback.frames, playback.fps)
     pictures = (scene.paint(frame, number) for number, frame in playback.read(frames))
     with tempfile.TemporaryDirectory() as folder:
-        write_mp4(
-            path := f"{folder}/clip.mp4", pictures, playback.fps / frames.step, mistakes.CLIP_CRF
-        )
+        path, times = f"{folder}/clip.mp4", playback.times(frames)
+        write_mp4(path, pictures, playback.fps / frames.step, mistakes.CLIP_CRF, times)
         return Path(path).read_bytes()

@@ -19,6 +19,7 @@ from motionbeam.schemas.records import MAX_FRAME_PIXELS
 # FFmpeg gets one open file and no protocol, so a playlist posing as a video can open nothing else.
 # It is not to invent times for packets, which would be out of order.
 _OPTIONS = {"protocol_whitelist": "none", "fflags": "-genpts"}
+_LIMIT = {"max_pixels": str(MAX_FRAME_PIXELS)}
 _STILLS = Disposition.attached_pic | Disposition.timed_thumbnails | Disposition.still_image
 _PACKETS_TO_COMPARE = 100
 
@@ -53,7 +54,7 @@ class Container:
             self.input: av.container.InputContainer = av.open(
                 cast(Any, self),
                 "r",
-                options={"max_pixels": str(MAX_FRAME_PIXELS)},
+                options=_LIMIT,
                 container_options=_OPTIONS,
                 metadata_errors="replace",
             )
@@ -67,7 +68,7 @@ class Container:
             raise VideoError("not a video: the file has no picture")
         self.stream: av.VideoStream = self.input.streams.video[self._index]
         if self.stream.codec_context:
-            self.stream.thread_count = 1
+            self.stream.thread_count, self.stream.codec_context.options = 1, dict(_LIMIT)
         self.format = self.input.format.name.partition(",")[0]  # such as "mov", for MP4 too
         self.seconds = (self.input.duration or 0) / av.time_base
 

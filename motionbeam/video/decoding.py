@@ -4,12 +4,11 @@ import contextlib
 from collections.abc import Iterable, Iterator
 from typing import Self
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from motionbeam.schemas.locations import open_file
-from motionbeam.schemas.records import Landmark, require_within_limit
+from motionbeam.schemas.records import Landmark
 from motionbeam.video.containers import Container
 from motionbeam.video.file_decoder import FileDecoder
 from motionbeam.video.image_decoder import ImageDecoder
@@ -50,12 +49,7 @@ class VideoReader:
         if self._landmark and self._landmark.frame <= first:
             self.skip_to(self._landmark)
             self._landmark = None
-        size = self.info.width, self.info.height
-        for frame in self.decoder.frames(first, last):
-            if frame.shape[1::-1] != size:
-                require_within_limit(*frame.shape[1::-1])
-                frame = np.asarray(cv2.resize(frame, size, interpolation=cv2.INTER_AREA), np.uint8)
-            yield frame
+        yield from self.decoder.frames(first, last)
 
     def skip_to(self, landmark: Landmark | None) -> None:
         """Seek to a landmark that lies ahead. Only files have them."""

@@ -45,14 +45,16 @@ class FileDecoder:
         self._start()
         self._decoded, ahead = itertools.tee(self._decoded)
         if not (first := next((one.frame for one in ahead if one.frame), None)):
-            raise VideoError("no frame could be decoded")
-        self._shown, self._matrix = first, _UPRIGHT
+            # FFmpeg forgets a size that is past the limit.
+            cause = "" if stream.width else ": their size is unknown, or over 8192×8192 in area"
+            raise VideoError(f"its frames cannot be decoded{cause}")
+        self._shown, self._size, self._matrix = first, (first.width, first.height), _UPRIGHT
         if stored := first.side_data.get("DISPLAYMATRIX"):
             # A pixel's (x, y) times this is where it is shown. Its scale does not change pixels.
             matrix = np.frombuffer(bytes(stored), np.int32).reshape(3, 3)[:2, :2].astype(float)
             self._matrix = matrix / np.hypot(*matrix) if np.linalg.det(matrix) else _UPRIGHT
         is_sideways = abs(self._matrix[0, 0]) < 0.01
-        width, height = (first.width, first.height)[:: -1 if is_sideways else 1]
+        width, height = self._size[:: -1 if is_sideways else 1]
         fps = float(stream.average_rate or stream.guessed_rate or 0)
         count = stream.frames or round(container.seconds * fps)
         # A file that was written to a pipe has a huge number in place of its count.
@@ -63,7 +65,7 @@ class FileDecoder:
             if self.next_frame > first:
                 # Bicubic is FFmpeg's usual way to enlarge the colour planes.
                 image = self._converter.reformat(
-                    self._shown, format="bgr24", interpolation="BICUBIC", threads=1
+                    self._shown, *self._size, "bgr24", interpolation="BICUBIC", threads=1
                 )
                 yield np.ascontiguousarray(_as_shown(image.to_ndarray(), self._matrix))
 

@@ -4,6 +4,7 @@ import itertools
 import math
 from collections.abc import Iterator
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -40,7 +41,9 @@ class ImageDecoder:
             if (pixels := shown()).dtype != np.uint8:
                 levels = np.nan_to_num((pixels - self._black) * (256 / self._span))
                 pixels = levels.clip(0, 255).astype(np.uint8)
-            yield np.ascontiguousarray(np.broadcast_to(pixels, (*pixels.shape[:2], 3)))
+            pixels = np.ascontiguousarray(np.broadcast_to(pixels, (*pixels.shape[:2], 3)))
+            size = self.info.width, self.info.height
+            yield np.asarray(cv2.resize(pixels, size, interpolation=cv2.INTER_AREA), np.uint8)
 
     def _stand_in(self, number: int) -> Image:
         """The frame if it is whole, or else the last whole one before it, or the first of all."""

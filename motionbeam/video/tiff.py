@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import logging
+import struct
 from collections.abc import Iterator, Sequence
 from typing import Any, BinaryIO
 
@@ -66,8 +67,18 @@ class Pages:
         return pixels[..., 2::-1] if pixels.shape[2] > 2 else pixels[..., :1]
 
 
+def has_several_pages(file: BinaryIO) -> bool:
+    """A picture's smaller copies are no pages, and a file that is no TIFF has none."""
+    with contextlib.suppress(IndexError, ValueError, struct.error):
+        tiff = tifffile.TiffFile(file, name="", offset=0)
+        return (tiff.imagej_metadata or {}).get("images", 0) > 1 or (
+            tiff.pages[1].shape == tiff.pages.first.shape
+        )
+    return False
+
+
 def open_stack(file: BinaryIO) -> Pages:
-    if len((pages := Pages(file)).names) == 1:
+    if len((pages := Pages(file)).names) == 1 or not has_several_pages(file):
         raise VideoError("the file is one image; for a video kept as frames, give their folder")
     return pages
 
@@ -77,7 +88,7 @@ def open_single_page(file: BinaryIO, name: str) -> Image | None:
         pages = Pages(file)
     except VideoError:
         return None
-    if len(pages.names) > 1 and next(pages.open_all([1])):
+    if len(pages.names) > 1 and has_several_pages(file):
         raise VideoError(f"{name} is a stack of pages, not one frame; list it as a video")
     return next(pages.open_all([0]))
 

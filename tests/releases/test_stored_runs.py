@@ -15,7 +15,7 @@ import pytest
 import motionbeam
 
 # A commit for each format version that has been released.
-RELEASES = {1: "c582ee3"}
+RELEASES = {1: "1101790"}
 SMALL = {"encoding": {"num_components": 4, "num_samples": 2000}, "trajectories": {"method": "dt"}}
 TINY = {
     "detector": {"backbone": "test_resnet", "weights": "none", "input_size": 64},
@@ -33,7 +33,8 @@ JOBS = {
 
 
 def run_jobs(folder, names, source):
-    program = "import motionbeam\n" + "".join(f"motionbeam.{JOBS[name]}\n" for name in names)
+    program = f"import motionbeam\nassert motionbeam.__file__.startswith({str(source)!r})\n"
+    program += "".join(f"motionbeam.{JOBS[name]}\n" for name in names)
     environment = os.environ | {"PYTHONPATH": str(source)}
     subprocess.run([sys.executable, "-c", program], cwd=folder, env=environment, check=True)
 
@@ -52,7 +53,6 @@ def stored(request, video_set, tmp_path_factory):
         unpacked.extractall(source, filter="data")
     shutil.copytree(video_set, folder, dirs_exist_ok=True)
     run_jobs(folder, list(JOBS)[: 4 if HAS_TORCH else 2], source)
-    assert not (folder / "recognition/report.html").exists(), "the release's code was not used"
     return folder
 
 

@@ -22,26 +22,63 @@ def moving(count=30):
 def encode(
     path, frames, codec="libx264", pixels="yuv420p", times=None, turn=0, aspect=None, **options
 ):
-    """`times` is in milliseconds. A player turns the frames anticlockwise by `turn` degrees."""
+    """`times` is in milliseconds. A player turns the frames anticlockwise by `turn` degrees.
+
+    It then flips them as `flips` says, from left to right and from top to bottom.
+    """
+    flips, rate = options.pop("flips", ()), options.pop("rate", 25)
     with av.open(str(path), "w", options=options.pop("container", {})) as file:
         if codec == "libx264":
             options = {"preset": "veryfast", "g": "10"} | options
-        stream = file.add_stream(codec, 25, options)
+        stream = file.add_stream(codec, rate, options)
         stream.height, stream.width = frames[0].shape[:2]
         stream.pix_fmt, stream.thread_count = pixels, 1
         if times is not None:
             stream.codec_context.time_base = Fraction(1, 1000)
-        if turn:
-            stream.set_display_rotation(turn)
+        if turn or flips:
+            stream.set_display_rotation(turn, *flips)
         if aspect:
             stream.codec_context.sample_aspect_ratio = aspect
         for number, image in enumerate(frames):
             frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(image), "bgr24")
             frame.pts = number if times is None else times[number]
-            frame.time_base = Fraction(1, 25 if times is None else 1000)
+            frame.time_base = Fraction(1, rate if times is None else 1000)
             file.mux(stream.encode(frame))
         file.mux(stream.encode())
     return path
+
+
+def with_sound(path, video_codec, sound_codec, delay=0):
+    """30 frames that start `delay` frames into four seconds of silence. `path` may be a file."""
+    with av.open(path, "w") as file:
+        video = file.add_stream(video_codec, 25, width=160, height=120)
+        audio = file.add_stream(sound_codec, 32000, layout="mono")
+        for number, image in enumerate(moving(), delay):
+            frame = av.VideoFrame.from_ndarray(image, "bgr24")
+            frame.pts = number
+            file.mux(video.encode(frame))
+        silence = av.AudioFrame.from_ndarray(np.zeros((1, 128000), np.int16), layout="mono")
+        silence.sample_rate, silence.pts = 32000, 0
+        file.mux([*video.encode(), *audio.encode(silence), *audio.encode()])
+    return path
+
+
+def copy_stream(source, target):
+    """As `ffmpeg -i source -c copy target` does."""
+    with av.open(str(source)) as old, av.open(target, "w") as new:
+        stream = new.add_stream_from_template(old.streams.video[0])
+        for packet in old.demux(video=0):
+            if packet.size:
+                packet.stream = stream
+                new.mux(packet)
+    return target
+
+
+class Pipe:
+    """A file that its writer cannot go back in."""
+
+    def __init__(self, path):
+        self.name, self.write = str(path), path.open("wb", buffering=0).write
 
 
 def packets(path):

@@ -1,6 +1,7 @@
 import shutil
 from fractions import Fraction
 
+import av
 import cv2
 import numpy as np
 import pytest
@@ -38,6 +39,27 @@ def test_unreadable_files_name_the_cause(tmp_path, content, reason):
 def test_frames_are_turned_as_a_player_turns_them(tmp_path, turn):
     frames = read(encode(tmp_path / "phone.mov", moving()[:3], turn=turn))
     assert difference(frames, np.rot90(moving()[:3], turn // 90, (1, 2))) < 6
+
+
+@pytest.mark.parametrize("turn", [0, 90, 180, 270])
+@pytest.mark.parametrize("flips", [(True, False), (False, True)])
+def test_frames_are_mirrored_as_ffmpeg_mirrors_them(tmp_path, turn, flips):
+    frames = read(encode(tmp_path / "selfie.mp4", moving()[:3], turn=turn, flips=flips))
+    turned = np.rot90(moving()[:3], turn // 90, (1, 2))
+    assert difference(frames, np.flip(turned, 2 if flips[0] else 1)) < 6
+
+
+@pytest.mark.parametrize("name", ["a.mp4", "a.mkv"])
+@pytest.mark.parametrize("num_stills", [1, 2])
+def test_a_large_still_track_that_comes_first_is_not_the_video(tmp_path, name, num_stills):
+    with av.open(str(tmp_path / name), "w") as file:
+        still = file.add_stream("mjpeg", 25, width=640, height=480, pix_fmt="yuvj420p")
+        video = file.add_stream("mpeg4", 25, width=160, height=120, bit_rate=10**7)
+        for stream, images in (still, moving(60)[:num_stills]), (video, moving(60)):
+            for image in images:
+                file.mux(stream.encode(av.VideoFrame.from_ndarray(image, "bgr24")))
+            file.mux(stream.encode())
+    assert difference(read(tmp_path / name), moving(60)) < 6
 
 
 def test_pixels_that_are_not_square_stay_as_stored(tmp_path):

@@ -6,7 +6,7 @@ import subprocess
 import sys
 import zlib
 
-import cv2
+import av
 import pytest
 
 from motionbeam import VideoError
@@ -52,12 +52,13 @@ def test_huge_frames_are_refused_within_a_memory_cap(tmp_path):
     paths = png.parent, jpeg.parent, gif, raw, posing, encode(tmp_path / "fine.mp4", moving())
     output = subprocess.check_output([sys.executable, "-c", CAPPED, *paths], text=True, timeout=60)
     limit = "; the limit is the area of 8192×8192"
+    unknown = "its frames cannot be decoded: their size is unknown, or over 8192×8192 in area"
     assert output.splitlines() == [
         f"3.png is 20000×20000{limit}",
         f"1.jpg is 20000×20000{limit}",
+        unknown,
         f"frames are 16000×16000{limit}",
-        f"frames are 16000×16000{limit}",
-        "its header gives no frame size, or one that is far too large",
+        unknown,
         "30",
     ]
 
@@ -67,12 +68,12 @@ def test_a_playlist_opens_no_file_and_no_url(tmp_path, monkeypatch, name):
     private = encode(tmp_path / "private.ts", moving())
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("no_proxy", "127.0.0.1")
-    monkeypatch.setenv("OPENCV_FFMPEG_CAPTURE_OPTIONS", "protocol_whitelist;file,http,tcp|safe;0")
     with serving_folder(tmp_path) as server:
         for target in (private.name, private, f"{server.url}/{private.name}"):
             (tmp_path / name).write_text(POSERS[name].format(target))
             with pytest.raises(VideoError, match="not a video"):
                 read(tmp_path / name)
         assert not server.requests
-        if name in ("concat.avi", "list.m3u8"):  # what plain OpenCV would do
-            assert cv2.VideoCapture(name).read()[0] and server.requests
+        if name == "concat.avi":  # what FFmpeg does if it may
+            av.open(name, options={"protocol_whitelist": "file,http,tcp", "safe": "0"}).close()
+            assert server.requests

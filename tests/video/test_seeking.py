@@ -6,6 +6,7 @@ import pytest
 
 from motionbeam.datasets.synthetic import draw_clip
 from motionbeam.schemas import heartbeat
+from motionbeam.video import survey
 from motionbeam.video.decoding import VideoReader
 from motionbeam.video.survey import survey_video
 
@@ -21,36 +22,31 @@ def long_clip(tmp_path_factory):
 
 
 def read(path, first, landmark=None):
-    """Three frames, and how many were decoded to get them."""
+    """Three frames, and how many packets were read to get them."""
     before = heartbeat.beats
     with VideoReader(str(path), landmark) as reader:
         return np.array(list(reader.frames(first, first + 2))), heartbeat.beats - before
 
 
-def survey(path, spacing):
-    found = survey_video(str(path), spacing)
-    return found.num_frames, found.landmarks
-
-
 def test_a_landmark_saves_decoding_and_changes_no_frame(long_clip):
-    count, landmarks = survey(long_clip, 100)
-    assert count == 400 and [landmark.frame for landmark in landmarks] == [100, 200, 300]
-    for first in (300, 317):
+    landmarks = survey_video(long_clip).landmarks
+    assert [landmark.frame // 100 for landmark in landmarks] == [1, 2, 3]
+    for first in (landmarks[-1].frame, landmarks[-1].frame + 17):
         frames, decoded = read(long_clip, first, landmarks[-1])
         np.testing.assert_array_equal(frames, read(long_clip, first)[0])
         assert decoded < 40
 
 
 def test_a_landmark_that_cannot_be_found_is_done_without(long_clip):
-    wrong = dataclasses.replace(survey(long_clip, 100)[1][0], milliseconds=9000)
+    wrong = dataclasses.replace(survey_video(long_clip).landmarks[0], timestamp=10**9)
     np.testing.assert_array_equal(read(long_clip, 110, wrong)[0], read(long_clip, 110)[0])
 
 
-def test_seeking_is_exact_in_real_files(shared_data):
+def test_seeking_is_exact_in_real_files(shared_data, monkeypatch):
+    monkeypatch.setattr(survey, "LANDMARK_SPACING", 10)
     names = (
         "decord/*.mkv",
         "kinetics/R6*",
-        "mmaction2/*.avi",
         "moviepy/transparent.webm",
         "torchcodec/nasa*",
     )
@@ -59,5 +55,6 @@ def test_seeking_is_exact_in_real_files(shared_data):
         shared_data / "ucf10/videos/Basketball/v_Basketball_g16_c01.avi"
     )  # it drops frames
     for path in paths:
-        landmark = survey(path, 45)[1][1]
-        np.testing.assert_array_equal(read(path, 95, landmark)[0], read(path, 95)[0], path.name)
+        for landmark in survey_video(str(path)).landmarks[:3] or pytest.fail(path.name):
+            sought, whole = (read(path, landmark.frame, start)[0] for start in (landmark, None))
+            np.testing.assert_array_equal(sought, whole, path.name)

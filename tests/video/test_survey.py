@@ -3,9 +3,13 @@ import numpy as np
 import pytest
 
 from motionbeam.datasets.sources import make_source
+from motionbeam.schemas.clock import Clock
 from motionbeam.schemas.records import Survey, Video
+from motionbeam.video.file_decoder import FileDecoder
 from motionbeam.video.survey import survey_video
 from tests.video.clips import (
+    Pipe,
+    copy_stream,
     cut_short,
     difference,
     encode,
@@ -14,6 +18,7 @@ from tests.video.clips import (
     packets,
     read,
     set_frame_count,
+    with_sound,
 )
 
 INDEX_FIRST = {"container": {"movflags": "faststart"}}
@@ -33,11 +38,12 @@ def clip(request, tmp_path):
     return encode(tmp_path / request.param, moving(60), **KINDS[request.param])
 
 
-def survey(path):
-    return survey_video(str(path))
+def survey(path, **options):
+    return survey_video(str(path), **options)
 
 
-def test_a_whole_file_has_no_damage(clip):
+def test_a_whole_file_has_no_damage_and_is_not_decoded(clip, monkeypatch):
+    monkeypatch.delattr(FileDecoder, "advance")
     found = survey(clip)
     assert found == Survey(found.info, 60)
 
@@ -57,10 +63,11 @@ def test_a_cut_is_found_wherever_it_falls(clip, is_inside_a_frame):
 
 def test_reading_goes_on_past_a_hole(clip):
     whole, places = read(clip), packets(clip)
-    found = survey(overwrite(clip, places[22][0], bytes(places[26][0] - places[22][0])))
-    assert 45 <= found.num_frames < 60
+    overwrite(clip, places[22][0], bytes(places[26][0] - places[22][0]))
+    found = survey(clip, decode_all=True)
+    assert 45 <= (num_read := found.num_frames - len(found.repeated)) < 60
     assert "damaged from" in found.damage.reason
-    assert f"only {found.num_frames} of 60" in found.damage.reason
+    assert f"only {num_read} of 60" in found.damage.reason
     assert 18 <= found.damage.frame <= 23 and found.breaks
     assert difference(read(clip)[-10:], whole[-10:]) == 0
 
@@ -68,7 +75,8 @@ def test_reading_goes_on_past_a_hole(clip):
 def test_damage_that_the_decoder_hides_is_found(tmp_path):
     clip = encode(tmp_path / "a.mp4", moving(60))
     start, size = packets(clip)[30]
-    found = survey(overwrite(clip, start + size // 2, np.random.default_rng(0).bytes(200)))
+    overwrite(clip, start + size // 2, np.random.default_rng(0).bytes(200))
+    found = survey(clip, decode_all=True)
     assert found.num_frames == 60 and found.damage.reason.endswith("some of them spoilt")
     ranges = [Video("a", "", last_frame=last) for last in (20, 40, None)]
     assert [bool(make_source(one, "", found).damage) for one in ranges] == [False, True, True]
@@ -90,8 +98,7 @@ def test_a_clip_cut_without_re_encoding_must_start_with_a_key_frame(tmp_path, is
         assert found.damage.reason.endswith("decoded: only 30 of 50 frames could be read")
 
 
-def test_the_users_log_level_hides_nothing(tmp_path, monkeypatch, capfd):
-    monkeypatch.setenv("OPENCV_FFMPEG_LOGLEVEL", "-8")
+def test_damage_is_not_printed(tmp_path, capfd):
     clip = encode(tmp_path / "a.mkv", moving())
     assert survey(cut_short(clip, packets(clip)[15][0])).damage
     read(clip)
@@ -105,20 +112,60 @@ def test_a_wrong_count_in_the_header_is_no_damage(tmp_path, claimed):
     assert found.damage is None
 
 
-@pytest.mark.parametrize("name", ["a.mkv", "a.flv", "a.wmv", "a.ts", "a.m2ts", "a.mpg"])
-def test_sound_that_outlasts_the_picture_is_no_damage(tmp_path, name):
-    with av.open(str(tmp_path / name), "w") as file:
-        codecs = ("flv", "aac") if name == "a.flv" else ("mpeg2video", "mp2")
-        video = file.add_stream(codecs[0], 25, width=160, height=120)
-        audio = file.add_stream(codecs[1], 32000, layout="mono")
-        for image in moving():
-            file.mux(video.encode(av.VideoFrame.from_ndarray(image, "bgr24")))
-        silence = av.AudioFrame.from_ndarray(np.zeros((1, 128000), np.int16), layout="mono")
-        silence.sample_rate, silence.pts = 32000, 0
-        file.mux([*video.encode(), *audio.encode(silence)])
-    found = survey(tmp_path / name)
-    assert found.info.num_frames_from_header > 90
-    assert (found.num_frames, found.damage) == (30, None)
+@pytest.mark.parametrize("delay", [0, 25])
+@pytest.mark.parametrize(
+    "name, codecs",
+    [
+        *((f"a.{kind}", ("mpeg2video", "mp2")) for kind in ("mkv", "wmv", "ts", "m2ts", "mpg")),
+        ("a.flv", ("flv", "aac")),
+        ("a.avi", ("mpeg4", "mp2")),
+        ("a.ogv", ("libvpx", "flac")),
+        ("a.rm", ("rv20", "ac3")),
+    ],
+)
+def test_sound_that_outlasts_the_picture_is_no_damage(tmp_path, name, codecs, delay):
+    found = survey(with_sound(tmp_path / name, *codecs, delay))
+    assert (found.num_frames, found.info.fps, found.damage) == (30, 25, None)
+
+
+def test_a_cut_ogg_file_is_found(tmp_path):
+    clip = encode(tmp_path / "a.ogv", moving(60), "libvpx", deadline="realtime")
+    assert "cut short" in survey(cut_short(clip, clip.stat().st_size * 2 // 3)).damage.reason
+
+
+def test_an_avi_file_written_to_a_pipe_is_no_damage(tmp_path):
+    with_sound(Pipe(tmp_path / "a.avi"), "mpeg4", "mp2")
+    found = survey(tmp_path / "a.avi")
+    assert (found.num_frames, found.info.fps, found.damage) == (30, 25, None)
+
+
+@pytest.mark.parametrize("name, codec", [("a.webm", "libvpx"), ("a.wmv", "wmv2")])
+def test_jittered_milliseconds_give_the_frames_own_rate(tmp_path, name, codec):
+    times = (np.arange(60) * 33.3 + np.random.default_rng(0).uniform(0, 9, 60)).astype(int)
+    found = survey(encode(tmp_path / name, moving(60), codec, times=times.tolist(), rate=1000))
+    assert found.info.fps == pytest.approx(30, abs=0.3)
+    assert (found.num_frames, found.damage) == (60, None)
+
+
+def test_h264_copied_into_avi_keeps_its_rate(tmp_path):
+    found = survey(copy_stream(encode(tmp_path / "a.ts", moving(), rate=30), tmp_path / "a.avi"))
+    assert (found.num_frames, found.info.fps, found.times, found.damage) == (30, 30, (), None)
+
+
+@pytest.mark.parametrize("name, codec", [("a.h264", "libx264"), ("a.hevc", "libx265")])
+def test_a_bare_stream_has_the_rate_that_its_codec_states(tmp_path, name, codec):
+    found = survey(encode(tmp_path / name, moving(), codec, rate=60))
+    assert (found.num_frames, found.info.fps, found.has_own_rate) == (30, 60, True)
+
+
+def test_a_manifests_rate_serves_only_a_file_that_has_none(tmp_path):
+    video = Video("a", "", columns={"fps": "10"}, seconds=(1, 2))
+    bare, timed = (
+        make_source(video, "", survey(encode(tmp_path / name, moving(), "mjpeg", "yuvj420p")))
+        for name in ("a.mjpeg", "a.avi")
+    )
+    assert (bare.info.fps, bare.video.first_frame, bare.video.last_frame) == (10, 10, 19)
+    assert (timed.info.fps, timed.video.first_frame) == (25, 25)
 
 
 def test_a_cut_wmv_file_is_known_by_its_size(tmp_path):
@@ -141,6 +188,17 @@ def test_a_variable_rate_gives_the_players_times(tmp_path, name):
     ranges = [Video("a", "", seconds=span) for span in [(0, 0.3), (0.3, 1.0), (1.0, None)]]
     videos = [make_source(video, "", found).video for video in ranges]
     assert [(one.first_frame, one.last_frame) for one in videos] == [(0, 14), (15, 21), (22, None)]
+
+
+def test_real_files_have_ffmpegs_frames_and_times(shared_data):
+    for path in sorted((shared_data / "awkward-videos").glob("*/*")):
+        with av.open(path, metadata_errors="ignore") as file:
+            frames = [(one.time, one.rotation) for one in file.decode(file.streams.best("video"))]
+            stored = file.streams.best("video").width, file.streams.best("video").height
+        found, (times, turns) = survey(path), zip(*frames, strict=True)
+        ours = Clock(found.info.fps, found.times).seconds(np.arange(found.num_frames))
+        assert ours == pytest.approx(np.sort(times) - min(times), abs=0.51 / found.info.fps), path
+        assert (found.info.width, found.info.height) == stored[:: -1 if turns[0] % 180 else 1]
 
 
 def test_real_files_are_whole(shared_data):
