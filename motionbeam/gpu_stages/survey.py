@@ -138,7 +138,7 @@ def _for_training(source: Source) -> Source:
         # After lost frames, a file's frame numbers are not those of its annotations.
         if source.breaks[0] <= video.first_frame:
             raise VideoError(str(source.damage))
-        source = replace(source, num_frames=source.breaks[0])
+        source = replace(source, num_frames=source.breaks[0], num_repeated=0)
     if not source.expected_frames:
         raise VideoError(f"the video ends before frame {video.first_frame}")
     return replace(source, video=replace(video, landmark=source.landmark_for(video.first_frame)))

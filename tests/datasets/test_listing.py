@@ -52,11 +52,11 @@ def test_existing_file_is_not_a_glob(write):
         ("walk/*", ["a.avi", "b.mp4", "deep/c.avi"]),
         ("r*", ["run/a.avi"]),
         ("**/*.avi", ["run/a.avi", "top.avi", "walk/a.avi", "walk/deep/c.avi"]),
-        ("*/*.nut", ["run/odd.nut"]),
+        ("*/*.roq", ["run/odd.roq"]),
     ],
 )
 def test_glob_ids_start_below_the_last_plain_folder(write, tmp_path, pattern, expected):
-    names = "top.avi run/a.avi run/odd.nut walk/a.avi walk/b.mp4 walk/a.txt walk/deep/c.avi"
+    names = "top.avi run/a.avi run/odd.roq walk/a.avi walk/b.mp4 walk/a.txt walk/deep/c.avi"
     for name in names.split():
         write(f"set [1]/{name}")
     assert ids(tmp_path / "set [1]" / pattern) == expected

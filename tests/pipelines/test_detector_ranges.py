@@ -73,7 +73,8 @@ def test_a_file_is_read_once_and_then_by_landmarks(day, tmp_path):
     videos = [Video(str(k), str(day / "day.avi"), (), k, k + 99) for k in range(0, 1100, 100)]
     before = heartbeat.beats
     source = survey.survey_videos(videos, str(tmp_path), 1, int).sources["1000"]
-    assert 1100 <= heartbeat.beats - before < 1110 and source.video.landmark.frame == 1000
+    # Its packets are read once to count them, and once to decode them.
+    assert 2200 <= heartbeat.beats - before < 2220 and source.video.landmark.frame == 1000
 
     def visit(clip):
         places = {frame: [np.empty((32, 32, 3), np.uint8)] for frame in (3, 510, 1010)}
@@ -85,7 +86,7 @@ def test_a_file_is_read_once_and_then_by_landmarks(day, tmp_path):
     slow, expected = visit(plain)
     quick, sought = visit(replace(plain, landmark_for=source.landmark_for))
     lost = replace(
-        plain, landmark_for=lambda f: f > 250 and replace(source.landmark_for(f), checksum=0)
+        plain, landmark_for=lambda f: f > 250 and replace(source.landmark_for(f), size=0)
     )
     assert quick < slow / 10
     np.testing.assert_array_equal([sought, visit(lost)[1]], [expected] * 2)

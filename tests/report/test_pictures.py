@@ -11,6 +11,7 @@ from motionbeam.report.movies import write_gif, write_mp4
 from motionbeam.report.scene import Scene
 from motionbeam.report.spans import Span, window_spans
 from motionbeam.report.trails import TrackWindow
+from motionbeam.schemas.clock import Clock
 
 
 def shades(count, height=37, width=51):
@@ -44,7 +45,8 @@ def straight(end_frame, start, step):
 
 
 def painted(frame, *batches, stride=1):
-    scene = Scene((200, 150), 300, range(99), tracks=TrackWindow(batches, 15, stride, 150))
+    thinning = Clock(stride).thinning(0, None, 1)
+    scene = Scene((200, 150), 300, range(99), tracks=TrackWindow(batches, 15, thinning, 150))
     return scene.paint(np.zeros((150, 200, 3), np.uint8), frame)
 
 
@@ -67,9 +69,9 @@ def test_a_trail_has_its_directions_colour_and_lasts_as_long_as_its_track():
 def test_only_the_tracks_near_a_frame_are_held():
     read = []
     batches = (read.append(end) or straight(end, (9, 9), (1, 1)) for end in range(15, 10**6))
-    window = TrackWindow(batches, 15, 1, 150)
+    window = TrackWindow(batches, 15, Clock(25).thinning(0, None, None), 150)
     for frame in (0, 100, 101):
-        assert window.at(frame).end_frame.tolist() == list(range(max(15, frame), frame + 15))
+        assert window.at(frame).end_step.tolist() == list(range(max(15, frame), frame + 15))
     assert read[-1] == 117
 
 

@@ -84,7 +84,8 @@ class Pipe:
 def packets(path):
     """The offset and size in bytes of each frame's data."""
     with av.open(str(path)) as file:
-        return [(packet.pos, packet.size) for packet in file.demux(video=0) if packet.size]
+        found = file.demux(file.streams.best("video"))
+        return [(packet.pos, packet.size) for packet in found if packet.size]
 
 
 def overwrite(path, offset, content):
