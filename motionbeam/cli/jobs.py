@@ -38,13 +38,18 @@ def run_job(
     for option, section, name in (("group_by", "folds", "group_by"), ("people", "people", "model")):
         if value := context.params.get(option):
             merge(changes, {section: {name: value}})
+    if context.params.get("fold_per_group"):
+        merge(changes, {"folds": {"count": "groups"}})
     # Beam takes an option's last value, so the command line overrides the files.
     workers, beam_args = context.params["workers"], [*take_beam_args(changes), *context.args]
     if context.params.get("dry_run"):
+        from motionbeam.datasets.listing import read_listing
+
         runner = motionbeam.Runner(workers, beam_args)
-        _print_checked(
-            motionbeam.dry_run(job, *arguments, **options, settings=changes, runner=runner)
-        )
+        checked = motionbeam.dry_run(job, *arguments, **options, settings=changes, runner=runner)
+        for note in read_listing(arguments[0]).notes:  # the job is stopped before it gives its own
+            messages.say(note)
+        _print_checked(checked)
         return
     with showing_progress() as show:
         runner = motionbeam.Runner(workers, beam_args, show)

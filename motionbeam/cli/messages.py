@@ -74,6 +74,9 @@ def print_result(result: "JobResult") -> None:
             [f"{row['video_id']}: {row['predicted'] or '(no label)'}" for row in rows],
             50,
         )
+        if metrics:
+            counts = f"{_count_right(metrics)}, among the new videos with a known class"
+            _print_measures(metrics, f" ({counts})")
     say(f"Results are in {result.run}")
     if result.report:
         say(f"To see them, open {result.report}")
@@ -124,20 +127,25 @@ def print_status(status: "RunStatus") -> None:
 def _print_accuracy(metrics: Mapping[str, Any]) -> None:
     measure = metrics["measure"]
     for split in metrics["splits"]:
-        counts = f"{split['num_correct']} of {split['num_test']} right"
-        if split["num_without_label"]:
-            counts += f", {split['num_without_label']} without a label"
-        say(f"Split {split['split']}: {split[measure]:.1f}% ({counts})")
-    say(f"{_MEASURES[measure]}: {metrics[measure]:.1f}%, the mean over {metrics['grouping']}")
-    say(
-        "  ".join(
-            f"{name}: {metrics[key]:.1f}%" for key, name in _MEASURES.items() if key != measure
-        )
-    )
+        say(f"Split {split['split']}: {split[measure]:.1f}% ({_count_right(split)})")
+    _print_measures(metrics, f", the mean over {metrics['grouping']}")
     for section, heading in _BREAKDOWNS.items():
         if parts := metrics.get(section):
             figures = (f"{name} {one[measure]:.1f}" for name, one in parts.items())
             say(f"{heading}: {', '.join(figures)}")
+
+
+def _print_measures(metrics: Mapping[str, Any], basis: str) -> None:
+    figures = {key: f"{name}: {metrics[key]:.1f}%" for key, name in _MEASURES.items()}
+    say(figures.pop(metrics["measure"]) + basis)
+    say("  ".join(figures.values()))
+
+
+def _count_right(figures: Mapping[str, Any]) -> str:
+    counts = f"{figures['num_correct']} of {figures['num_test']} right"
+    if figures["num_without_label"]:
+        counts += f", {figures['num_without_label']} without a label"
+    return counts
 
 
 def _print_list(heading: str, table: str, lines: Sequence[str], limit: int = MAX_LISTED) -> None:

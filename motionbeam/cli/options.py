@@ -68,6 +68,9 @@ GroupBy = Annotated[
         metavar="REGEX|COLUMN", help="What marks clips of one source, which are held out together."
     ),
 ]
+FoldPerGroup = Annotated[
+    bool, Option("--fold-per-group", help="Make one fold for each group, leaving it out in turn.")
+]
 ANNOTATIONS = Option(
     metavar="PATH",
     help="True tubes: CSV, Parquet, CVAT's XML or zip, or a data set's .pkl or .mat.",

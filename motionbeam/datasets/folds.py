@@ -4,17 +4,19 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
-from motionbeam.datasets import files
+from motionbeam.datasets.clip_sources import Sources, column_sources, find_sources, source_key
 from motionbeam.datasets.splits import check_classes, require_labels
 from motionbeam.datasets.user_tables import column_name
 from motionbeam.schemas.errors import UsageError
 from motionbeam.schemas.records import Split, Video
+from motionbeam.schemas.settings import MAX_FOLDS
 
-# The class is part of the source: v_Diving_g01 and v_Surfing_g01 were filmed apart.
-_UCF_SOURCE = re.compile(r".*_g\d{2,}_")
+USUAL_FOLDS = 5
+MAX_NAMED = 10  # classes in notes, and folds in each
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,7 @@ class Grouping:
 
     groups: dict[str, str]  # video_id to the first video_id of its group
     description: str  # such as "25 groups by _gNN_ in the names"
+    notes: Sequence[str] = ()
 
 
 def group_videos(
@@ -34,7 +37,7 @@ def group_videos(
 
     Ranges of one file always share a group, as do videos with one digest in `same_content`.
     """
-    sources, rule = _chosen_sources(videos, group_by) if group_by else _default_sources(videos)
+    sources, rule, notes = _chosen_sources(videos, group_by) if group_by else find_sources(videos)
     leaders = {video.video_id: video.video_id for video in videos}
     _merge(leaders, sources)
     if _merge(leaders, {video.video_id: video.uri for video in videos}) and sources:
@@ -45,15 +48,13 @@ def group_videos(
         rule += ", with identical files together"
     groups = {video_id: _leader(leaders, video_id) for video_id in leaders}
     count = len(set(groups.values()))
-    return Grouping(groups, f"{count} group{'' if count == 1 else 's'} by {rule}")
+    return Grouping(groups, f"{count} group{'' if count == 1 else 's'} by {rule}", notes)
 
 
 def make_folds(
-    videos: Sequence[Video], grouping: Grouping, num_folds: int, seed: int
+    videos: Sequence[Video], grouping: Grouping, count: int | Literal["groups"] | None, seed: int
 ) -> list[Split]:
-    """Stratified folds that test each video once; fewer if some class has fewer groups."""
-    if num_folds < 2:
-        raise UsageError(f"the number of folds is {num_folds}, but must be at least 2")
+    """Stratified folds that test each video once, and at most one for each group."""
     labels = {video.video_id: video.labels for video in videos}
     require_labels(labels)
     class_counts: dict[str, Counter[str]] = defaultdict(Counter)
@@ -67,7 +68,14 @@ def make_folds(
             "cannot be both trained and tested; add videos from another source, or change "
             "--group-by"
         )
-    num_folds = min(num_folds, fewest)
+    # By default, there are no more folds than some class can be tested in.
+    wanted = len(class_counts) if count == "groups" else count
+    num_folds = min(wanted or min(USUAL_FOLDS, max(num_groups.values())), len(class_counts))
+    if num_folds > MAX_FOLDS:
+        raise UsageError(
+            f"a fold for each of {grouping.description} is over the limit of {MAX_FOLDS:,}; "
+            "set folds.count to a number, or change --group-by"
+        )
     folds = _assign_folds(class_counts, num_folds, seed)
     fold_of = {video_id: folds[grouping.groups[video_id]] for video_id in sorted(labels)}
     splits = [
@@ -80,6 +88,23 @@ def make_folds(
     ]
     check_classes(splits, videos)
     return splits
+
+
+def untested_classes(folds: Sequence[Split], videos: Sequence[Video]) -> list[str]:
+    """Notes that say which folds have no test video of which class."""
+    labels = {video.video_id: video.labels for video in videos}
+    tested = {fold.number: {one for name in fold.test for one in labels[name]} for fold in folds}
+    notes = []
+    for label in sorted(set().union(*tested.values())):
+        if lacking := [str(number) for number, classes in tested.items() if label not in classes]:
+            notes.append(
+                f"Class '{label}' is in too few groups to be tested in every fold: it has no test "
+                f"video in fold{'s' * (len(lacking) > 1)} {', '.join(lacking[:MAX_NAMED])}"
+                f"{f' and {len(lacking) - MAX_NAMED} more' * (len(lacking) > MAX_NAMED)}."
+            )
+    if len(notes) > MAX_NAMED:
+        notes[MAX_NAMED:] = [f"The same holds for {len(notes) - MAX_NAMED:,} more of the classes."]
+    return notes
 
 
 def _assign_folds(
@@ -116,20 +141,10 @@ def _assign_folds(
     return folds
 
 
-def _default_sources(videos: Sequence[Video]) -> tuple[dict[str, str], str]:
-    """The source of each video that has a known one, and the rule that gave it."""
-    if sources := _column(videos, "group"):
-        return sources, "the manifest's group column"
-    matches = {video.video_id: _UCF_SOURCE.match(files.base_name(video.uri)) for video in videos}
-    if sources := {video_id: match[0] for video_id, match in matches.items() if match}:
-        return sources, "_gNN_ in the names"
-    return {}, "file"
-
-
-def _chosen_sources(videos: Sequence[Video], group_by: str) -> tuple[dict[str, str], str]:
+def _chosen_sources(videos: Sequence[Video], group_by: str) -> Sources:
     columns = list(videos[0].columns)
     if (name := column_name(group_by)) in columns:
-        sources, rule = _column(videos, name), f"the manifest's {name} column"
+        sources, rule = column_sources(videos, name), f"the manifest's {name} column"
         problem, fix = "is blank for", "fill in that column"
     else:
         sources, rule = _search(videos, group_by), f"'{group_by}' in the names"
@@ -139,11 +154,7 @@ def _chosen_sources(videos: Sequence[Video], group_by: str) -> tuple[dict[str, s
     for video in videos:
         if video.video_id not in sources:
             raise UsageError(f"--group-by '{group_by}' {problem} '{video.video_id}'; {fix}")
-    return sources, rule
-
-
-def _column(videos: Sequence[Video], name: str) -> dict[str, str]:
-    return {video.video_id: cell for video in videos if (cell := video.columns.get(name))}
+    return Sources(sources, rule)
 
 
 def _search(videos: Sequence[Video], pattern: str) -> dict[str, str]:
@@ -156,7 +167,11 @@ def _search(videos: Sequence[Video], pattern: str) -> dict[str, str]:
             r"write one like 'cam(\d+)'"
         ) from None
     matches = {video.video_id: regex.search(video.video_id) for video in videos}
-    return {key: str(match.groups() or match[0]) for key, match in matches.items() if match}
+    return {
+        key: source_key("/".join(match.groups("")) or match[0])
+        for key, match in matches.items()
+        if match
+    }
 
 
 def _merge(leaders: dict[str, str], keys: Mapping[str, str]) -> bool:

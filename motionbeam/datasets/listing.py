@@ -4,48 +4,67 @@ import fnmatch
 import glob
 import posixpath
 import re
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
 
 from fsspec.utils import glob_translate
 
 from motionbeam.datasets import files
 from motionbeam.datasets.frame_folders import find_frame_folders, folder_stamp
+from motionbeam.datasets.labels import with_one_spelling
 from motionbeam.datasets.manifest import read_manifest
-from motionbeam.datasets.names import composed, is_video_name, require_utf8_names
+from motionbeam.datasets.names import is_video_name, require_utf8_names
+from motionbeam.datasets.role_folders import read_folders
 from motionbeam.datasets.stacks import find_stacks, is_stack
 from motionbeam.datasets.user_tables import TABLE_EXTENSIONS
 from motionbeam.schemas.errors import UsageError
 from motionbeam.schemas.records import Video
 from motionbeam.video.frame_names import is_image_name, numbered_series
 
+MAX_NAMED_EXTENSIONS = 20
+
+
+@dataclass(frozen=True)
+class Listing:
+    videos: list[Video]  # sorted by video_id
+    notes: list[str] = field(default_factory=list)  # on how the input was read
+    folder_split: str = ""  # if the videos' roles come from their folders, a note that says which
+
 
 def list_videos(source: str) -> list[Video]:
-    """The videos of a file, folder, glob or manifest on any fsspec URL, sorted by video_id."""
+    return read_listing(source).videos
+
+
+def read_listing(source: str) -> Listing:
+    """The videos of a file, folder, glob or manifest on any fsspec URL."""
     uri = files.to_uri(source)
     if glob.has_magic(source) and not files.exists(uri):
-        videos = _list_glob(uri)
+        listing = _list_glob(uri)
     elif files.is_folder(uri):
-        found, folders = _find_videos(uri, files.walk(uri), is_video_name)
-        videos = _videos_below(uri, found | {name: folder_stamp(folders[name]) for name in folders})
+        stamps = files.walk(uri)
+        listing = _list_below(uri, stamps, *_find_videos(uri, stamps, is_video_name))
     elif files.extension(uri) in TABLE_EXTENSIONS:
-        videos = read_manifest(uri)
+        listing = Listing(*read_manifest(uri))
     elif files.extension(uri) in (".xls", ".xlsx", ".ods", ".txt", ".json"):
         raise UsageError(f"{source} is not a video; save a manifest as .csv or .parquet")
     elif is_image_name(uri) and not is_stack(uri):
         raise UsageError(f"{source} is one image; for a video kept as frames, give their folder")
     else:
-        videos = [Video(files.base_name(uri), uri, stamp=files.stamp_file(uri) or "")]
-    if not videos:
+        listing = Listing([Video(files.base_name(uri), uri, stamp=files.stamp_file(uri) or "")])
+    if not listing.videos:
         raise UsageError(
             f"found no videos in {source}; give a video, a folder of them (.mp4, .avi, .mov and "
             "so on), a folder of numbered frames, a glob in quotes or a CSV manifest"
+            + "".join(f". {note.removesuffix('.')}" for note in listing.notes)
         )
-    for video in videos:
+    for video in listing.videos:
         # Python holds such bytes as lone surrogates, which no table can store.
         if re.search("[\ud800-\udfff]", video.uri):
             require_utf8_names(video.uri)
             raise UsageError(f"the name {video.uri!a} is not UTF-8; rename the file")
-    return sorted(videos, key=lambda video: video.video_id)
+    videos, notes = with_one_spelling(sorted(listing.videos, key=lambda video: video.video_id))
+    return replace(listing, videos=videos, notes=listing.notes + notes)
 
 
 def _find_videos(
@@ -60,24 +79,39 @@ def _find_videos(
     return videos | own, folders
 
 
-def _videos_below(folder: str, stamps: dict[str, str]) -> list[Video]:
-    """The name "" is the folder itself."""
-    return [
-        Video(
-            name or files.base_name(folder),
-            files.join(folder, name),
-            _first_folder(name),
-            stamp=stamp,
-        )
-        for name, stamp in stamps.items()
-    ]
+def _list_below(
+    folder: str,
+    all_files: Iterable[str],
+    video_files: Mapping[str, str],
+    frame_folders: Mapping[str, Mapping[str, str]],
+) -> Listing:
+    """The mappings hold files' stamps. Names are relative to `folder`, which is itself ""."""
+    stamps = {**video_files, **{name: folder_stamp(one) for name, one in frame_folders.items()}}
+    videos, folder_split = read_folders(
+        [
+            Video(name or files.base_name(folder), files.join(folder, name), stamp=stamp)
+            for name, stamp in stamps.items()
+        ]
+    )
+    frames = (frame for name, images in frame_folders.items() for frame in _frames(name, images))
+    passed_over = set(all_files).difference(video_files, frames)
+    return Listing(videos, [_count_by_extension(passed_over)] if passed_over else [], folder_split)
 
 
-def _first_folder(name: str) -> tuple[str, ...]:
-    return (composed(name.partition("/")[0]),) if "/" in name else ()
+def _frames(folder: str, images: Iterable[str]) -> list[str]:
+    return [posixpath.join(folder, frame) for _, frame in numbered_series(images)[0]]
 
 
-def _list_glob(uri: str) -> list[Video]:
+def _count_by_extension(names: Iterable[str]) -> str:
+    counts = Counter(sorted(posixpath.splitext(name)[1].lower() for name in names))
+    named = counts.most_common(MAX_NAMED_EXTENSIONS)
+    parts = [f"{count:,} {extension or 'with no extension'}" for extension, count in named]
+    if others := counts.total() - sum(count for _, count in named):
+        parts.append(f"{others:,} more")
+    return f"Files passed over, as neither videos nor frames: {', '.join(parts)}."
+
+
+def _list_glob(uri: str) -> Listing:
     """The videos that match, and those in folders that match, and folders whose frames do."""
     # A folder that exists is no wildcard, even with brackets in its name.
     folder, parts = files.parent(uri), [files.base_name(uri)]
@@ -100,16 +134,17 @@ def _list_glob(uri: str) -> list[Video]:
         is_named = named_extension and name.endswith(named_extension) and not is_image_name(name)
         return bool(is_video_name(name) or is_named)
 
-    videos, folders = _find_videos(folder, files.walk(folder, may_hold_matches), is_video)
+    stamps = files.walk(folder, may_hold_matches)
+    videos, folders = _find_videos(folder, stamps, is_video)
     found = {name: stamp for name, stamp in videos.items() if regex.match(name)}
+    frame_folders = {}
     for name, images in folders.items():
-        frames = [posixpath.join(name, frame) for _, frame in numbered_series(images)[0]]
-        matches = {bool(regex.match(frame)) for frame in frames}
+        matches = {bool(regex.match(frame)) for frame in _frames(name, images)}
         if len(matches) > 1:
             raise UsageError(
                 f"{uri} matches only some of the frames in {files.join(folder, name)}; give the "
                 "folder, or a manifest with first_frame and last_frame"
             )
         if True in matches:
-            found[name] = folder_stamp(images)
-    return _videos_below(folder, found)
+            frame_folders[name] = images
+    return _list_below(folder, filter(regex.match, stamps), found, frame_folders)

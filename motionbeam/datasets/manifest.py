@@ -3,13 +3,17 @@
 import dataclasses
 import re
 import unicodedata
+from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
 
 from motionbeam.datasets import files
+from motionbeam.datasets.clip_sources import filled_down, is_source_column
+from motionbeam.datasets.crops import Crop, crop_suffix, read_crops
 from motionbeam.datasets.names import composed, require_utf8_names
-from motionbeam.datasets.ranges import Range, range_suffix, read_ranges
+from motionbeam.datasets.range_columns import read_ranges
+from motionbeam.datasets.ranges import Range, range_suffix
 from motionbeam.datasets.user_tables import UserTable, read_user_table
 from motionbeam.schemas.errors import UsageError
 from motionbeam.schemas.locations import redact
@@ -21,22 +25,33 @@ _ROLES = {"train": "train", "training": "train", "test": "test", "testing": "tes
 )
 
 
-def read_manifest(uri: str) -> list[Video]:
-    """The manifest's videos, each once, with their files checked and stamped."""
+def read_manifest(uri: str) -> tuple[list[Video], list[str]]:
+    """Its videos, each once, with their files checked and stamped, and notes on its columns."""
     table = read_user_table(uri, required=["path"])
     columns = {name: table.text(name).to_pylist() for name in table.cells.column_names}
     if "label" in columns:
         columns["label"] = table.labels().to_pylist()
+    for name in filter(is_source_column, columns):
+        columns[name] = filled_down(columns[name])
     table.refuse([path is None for path in columns["path"]], "path", "is blank")
-    labels, ranges, roles = _read_labels(table), read_ranges(table), _read_roles(table)
+    labels, roles = _read_labels(table), _read_roles(table)
+    (crops, crop_notes), (ranges, range_notes) = read_crops(table), read_ranges(table)
+    paths = [path.replace("\\", "/") for path in columns["path"]]
+    default_ids = _default_ids(paths, ranges, crops)
 
     folder = files.parent(uri)
     videos: dict[str, Video] = {}
     first_rows: dict[str, int] = {}
     rows_by_use: dict[tuple[str, int], int] = {}
     for row, values in enumerate(zip(*columns.values(), strict=True)):
-        video = _make_video(
-            folder, dict(zip(columns, values, strict=True)), labels[row], ranges[row]
+        cells = dict(zip(columns, values, strict=True))
+        video = Video(
+            cells.get("id") or default_ids[row],
+            _locate(paths[row], folder),
+            labels[row],
+            columns=cells,
+            crop=crops[row],
+            **ranges[row]._asdict(),
         )
         video_id, (split, role) = video.video_id, roles[row]
         if (other := rows_by_use.setdefault((video_id, split), row)) != row:
@@ -49,17 +64,18 @@ def read_manifest(uri: str) -> list[Video]:
         if known != video:
             raise UsageError(
                 f"{table.where(row)}: '{video_id}' has another path, label or range on "
-                f"{table.place(first_row)}; make them agree, or give each its own id"
+                f"{table.place(first_row)}, or another crop; make them agree, or give each its own id"
             )
         videos[video_id] = dataclasses.replace(
             known, roles=(*known.roles, (split, role)) if role else known.roles
         )
 
     stamps = files.list_stamps([video.uri for video in videos.values()])
-    return [
+    stamped = [
         _with_file(video, stamps, table.where(first_rows[video_id]))
         for video_id, video in videos.items()
     ]
+    return stamped, range_notes + crop_notes
 
 
 def _with_file(video: Video, stamps: dict[str, str], where: str) -> Video:
@@ -77,16 +93,22 @@ def _with_file(video: Video, stamps: dict[str, str], where: str) -> Video:
     )
 
 
-def _make_video(
-    folder: str, cells: dict[str, str | None], labels: tuple[str, ...], part: Range
-) -> Video:
-    path = str(cells["path"]).replace("\\", "/")
+def _locate(path: str, folder: str) -> str:
     is_absolute = files.is_url(path) or re.match(r"/|~/|[A-Za-z]:/", path)
-    uri = files.to_uri(path) if is_absolute else files.join(folder, path)
-    video_id = cells.get("id") or redact(path) + range_suffix(part)
-    return Video(
-        video_id, uri, labels, part.first_frame, part.last_frame, cells, seconds=part.seconds
-    )
+    return files.to_uri(path) if is_absolute else files.join(folder, path)
+
+
+def _default_ids(
+    paths: Sequence[str], ranges: Sequence[Range], crops: Sequence[Crop | None]
+) -> list[str]:
+    """The path and the range, with the crop between them where they alone would not differ."""
+    parts = list(zip(paths, ranges, strict=True))
+    last_crops = dict(zip(parts, crops, strict=True))
+    varied = {part for part, crop in zip(parts, crops, strict=True) if crop != last_crops[part]}
+    return [
+        redact(path) + crop_suffix(crop) * ((path, part) in varied) + range_suffix(part)
+        for (path, part), crop in zip(parts, crops, strict=True)
+    ]
 
 
 def _read_labels(table: UserTable) -> list[tuple[str, ...]]:

@@ -9,11 +9,17 @@ from dataclasses import dataclass
 from typing import Literal
 
 from motionbeam.datasets import files, official_lists
-from motionbeam.datasets.listing import list_videos
+from motionbeam.datasets.listing import Listing, read_listing
 from motionbeam.datasets.names import bare_name
 from motionbeam.datasets.official_lists import Entry, ListFormat
 from motionbeam.datasets.ranges import Range, range_suffix
-from motionbeam.datasets.splits import check_classes, make_splits, manifest_splits, read_splits
+from motionbeam.datasets.splits import (
+    check_classes,
+    make_splits,
+    manifest_splits,
+    read_splits,
+    require_labels,
+)
 from motionbeam.datasets.stored_splits import is_pickle
 from motionbeam.schemas.errors import UsageError
 from motionbeam.schemas.records import Split, Video
@@ -28,6 +34,9 @@ class Dataset:
     splits: list[Split]  # empty if folds are to be made
     description: str  # completes "the mean over ..."; empty without splits
     measure: Measure  # the figure that the protocol publishes
+    notes: list[str]  # on how the input was read
+    warnings: Sequence[str] = ()  # on what its figures mean
+    is_pooled: bool = False  # its folds lack classes, so the classes are scored over all of them
 
 
 @dataclass(frozen=True)
@@ -57,9 +66,15 @@ _PROTOCOLS = {
 }
 
 
-def load_dataset(videos: str, splits: str | None, settings: DatasetSettings) -> Dataset:
-    """The samples, with splits on each of which a classifier can be trained and scored."""
-    protocol, listed = _choose(settings, splits), list_videos(videos)
+def load_dataset(
+    videos: str, splits: str | None, settings: DatasetSettings, wants_folds: bool = False
+) -> Dataset:
+    """The samples, with splits on each of which a classifier can be trained and scored.
+
+    A split that only folders give yields to `splits`, to a protocol's own and to `wants_folds`.
+    """
+    protocol, listing = _choose(settings, splits), read_listing(videos)
+    listed, notes = listing.videos, listing.notes
     if protocol.lists:
         if not (entries := _read_entries(protocol.lists, videos, splits)):
             raise UsageError(
@@ -71,23 +86,53 @@ def load_dataset(videos: str, splits: str | None, settings: DatasetSettings) -> 
         if splits is not None:
             raise UsageError(f"{protocol.title}'s folds come from the videos' names; drop --splits")
         chosen = _leave_one_group_out(listed, *protocol.group)
+    elif splits is not None:
+        chosen = read_splits(splits, listed)
+    elif listing.folder_split and not protocol.title:
+        listed, chosen, notes = _split_by_folders(listing, wants_folds)
     else:
-        chosen = manifest_splits(listed) if splits is None else read_splits(splits, listed)
-        if protocol.title and not chosen:
+        chosen = manifest_splits(listed)
+        if protocol.title and (listing.folder_split or not chosen):
             raise UsageError(f"{protocol.title} needs --splits, the folder of trainlist01.txt")
     check_classes(chosen, listed)
     measure = "map" if any(len(video.labels) > 1 for video in listed) else protocol.measure
-    return Dataset(listed, chosen, _describe(protocol, chosen), measure)
+    return Dataset(listed, chosen, _describe(protocol, chosen), measure, notes)
 
 
 def load_videos(videos: str, splits: str | None, settings: DatasetSettings) -> list[Video]:
+    return load_listing(videos, splits, settings).videos
+
+
+def load_listing(videos: str, splits: str | None, settings: DatasetSettings) -> Listing:
     """The samples as load_dataset names, cuts and labels them, though some may be missing.
 
     If the protocol's lists are absent or name none of the videos, each file is one sample.
     """
-    protocol, listed = _choose(settings, splits), list_videos(videos)
+    protocol, listing = _choose(settings, splits), read_listing(videos)
     entries = _read_entries(protocol.lists, videos, splits) if protocol.lists else []
-    return _match_entries(entries, listed, protocol, is_complete=False)[0] or listed
+    named, _ = _match_entries(entries, listing.videos, protocol, is_complete=False)
+    return dataclasses.replace(listing, videos=named or listing.videos)
+
+
+def _split_by_folders(
+    listing: Listing, wants_folds: bool
+) -> tuple[list[Video], list[Split], list[str]]:
+    """The videos that have a class, their split unless folds must serve, and the notes."""
+    trained = [video for video in listing.videos if (1, "train") in video.roles]
+    require_labels({video.video_id: video.labels for video in trained})
+    videos, notes = [video for video in listing.videos if video.labels], list(listing.notes)
+    if unlabelled := [video.video_id for video in listing.videos if not video.labels]:
+        notes.append(
+            f"Left out for lack of a class folder: {len(unlabelled):,} of the videos, such as "
+            f"{unlabelled[0]}. `predict` can label them."
+        )
+    [split] = manifest_splits(videos)
+    if wants_folds or not split.test:
+        return videos, [], [*notes, "Folds are used in place of the folders' split."]
+    if all(video.video_id.rpartition("/")[0] == video.label for video in videos):
+        note = "The folders hold no folders of classes, so they are taken for the classes."
+        return videos, [], [*notes, note]
+    return videos, [split], [*notes, listing.folder_split]
 
 
 def _choose(settings: DatasetSettings, splits: str | None) -> _Protocol:

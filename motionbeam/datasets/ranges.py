@@ -2,25 +2,10 @@
 
 import dataclasses
 import math
-import re
 from typing import NamedTuple
 
-import numpy as np
-import pyarrow as pa
-from numpy.typing import NDArray
-
-from motionbeam.datasets.user_tables import UserTable
 from motionbeam.schemas.errors import UsageError, VideoError
 from motionbeam.schemas.records import Video
-
-MAX_SECONDS = 10_000_000  # also keeps out Unix times
-
-# start, end_time, time_start, startSeconds, "stop (s)", first_frame and the like.
-_RANGE_COLUMN = re.compile(
-    r"((time|t|clip|frame)_?)?(start|begin|first|end|stop|last)"
-    r"(_?\(?(time|timestamp|s|secs?|seconds?|ms|frame)\)?)*"
-)
-_SECONDS_COLUMN = r"time_?({0})|({0})(_?time|(_?time)?_?\(?(s|secs?|seconds?)\)?)"
 
 
 class Range(NamedTuple):
@@ -60,7 +45,12 @@ def range_suffix(part: Range) -> str:
 
 
 def share_frames(one: Video, other: Video) -> bool:
-    """Whether two ranges of one file overlap."""
+    """Whether two ranges of one file overlap. Crops that lie apart, such as two cages, do not."""
+    if one.crop and other.crop:
+        left, top, _, _ = map(max, one.crop, other.crop)
+        _, _, right, bottom = map(min, one.crop, other.crop)
+        if left >= right or top >= bottom:
+            return False
     starts, stops = zip(_bounds(one), _bounds(other), strict=True)
     if bool(one.seconds) != bool(other.seconds) and (0, math.inf) not in map(_bounds, (one, other)):
         raise UsageError(
@@ -70,59 +60,8 @@ def share_frames(one: Video, other: Video) -> bool:
     return bool(max(starts) < min(stops))
 
 
-def read_ranges(table: UserTable) -> list[Range]:
-    """Each manifest row's range. Beside frames, seconds are only notes."""
-    first_name = _find_column(table, "(first|start)_frame", "first_frame")
-    last_name = _find_column(table, "(last|end)_frame", "last_frame")
-    first, last = table.whole_numbers(first_name), table.whole_numbers(last_name)
-    table.refuse(last < first, last_name, f"is before {first_name}")
-
-    is_timed = np.isnan(first) & np.isnan(last)
-    start_name = _find_column(table, _SECONDS_COLUMN.format("start|begin"), "start_seconds")
-    end_name = _find_column(table, _SECONDS_COLUMN.format("end|stop"), "end_seconds")
-    start, end = (_read_seconds(table, name, is_timed) for name in (start_name, end_name))
-    table.refuse(end <= np.nan_to_num(start), end_name, f"is not after {start_name}")
-
-    # A range that we ignored would silently turn a clip into its whole file.
-    for name in filter(_RANGE_COLUMN.fullmatch, table.cells.column_names):
-        frames, seconds = (last, end) if re.search("end|stop|last", name) else (first, start)
-        is_read = (name in (first_name, last_name)) | (is_timed & (name in (start_name, end_name)))
-        is_unmatched = ~is_read & np.isnan(frames) & np.isnan(seconds)
-        table.refuse(
-            is_unmatched & np.asarray(table.text(name).is_valid()),
-            name,
-            "cannot be used: give a range as first_frame and last_frame (from 0, inclusive) or "
-            "as start_seconds and end_seconds, or rename the column",
-        )
-    rows = np.column_stack([np.nan_to_num(first), last, np.nan_to_num(start), end]).tolist()
-    return [_make_range(*row) for row in rows]
-
-
-def _make_range(first: float, last: float, start: float, end: float) -> Range:
-    if start or not math.isnan(end):
-        return Range(seconds=(start, None if math.isnan(end) else end))
-    return Range(int(first), None if math.isnan(last) else int(last))
-
-
 def _bounds(video: Video) -> tuple[float, float]:
     """The start and the excluded end, in the range's own unit."""
     if video.seconds:
         return video.seconds[0], video.seconds[1] or math.inf
     return video.first_frame, math.inf if video.last_frame is None else video.last_frame + 1
-
-
-def _find_column(table: UserTable, pattern: str, default: str) -> str:
-    names = [name for name in table.cells.column_names if re.fullmatch(pattern, name)]
-    if len(names) > 1:
-        raise UsageError(f"{table.uri} has both {names[0]} and {names[1]}; keep one")
-    return names[0] if names else default
-
-
-def _read_seconds(table: UserTable, name: str, is_wanted: NDArray[np.bool_]) -> NDArray[np.float64]:
-    """NaN for blank cells and unwanted rows, which may hold any text."""
-    cells, places = table.cells.filter(pa.array(is_wanted)), table.places[is_wanted]
-    seconds = np.full(len(is_wanted), np.nan)
-    seconds[is_wanted] = dataclasses.replace(table, cells=cells, places=places).numbers(name)
-    is_bad = (seconds < 0) | (seconds > MAX_SECONDS)
-    table.refuse(is_bad, name, f"is not a number of seconds from 0 to {MAX_SECONDS:,}")
-    return seconds

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from motionbeam.datasets import files
-from motionbeam.datasets.names import NameIndex, composed
+from motionbeam.datasets.labels import class_spellings, label_key
+from motionbeam.datasets.names import NameIndex
 from motionbeam.datasets.user_tables import UserTable, column_name, read_user_table
 from motionbeam.schemas.errors import UsageError
 
@@ -41,10 +42,10 @@ def read_scores(path: str, video_ids: Sequence[str], classes: Sequence[str]) -> 
     """
     table = read_user_table(files.to_uri(path), ["video_id"])
     if {"label", "score"} <= set(table.cells.column_names):
-        number_of = {composed(label): number for number, label in enumerate(classes)}
-        columns = np.array(
-            [[number_of.get(label, -1)] for label in table.labels().to_pylist()], int
-        )
+        labels = table.labels().to_pylist()
+        meant = class_spellings(set(labels) - {None}, classes)
+        number_of = {label: classes.index(name) for label, name in meant.items()}
+        columns = np.array([[number_of.get(label, -1)] for label in labels], int)
         values = table.numbers("score")[:, None]
     else:
         columns = np.broadcast_to(np.arange(len(classes)), (len(table.cells), len(classes)))
@@ -71,8 +72,8 @@ def read_scores(path: str, video_ids: Sequence[str], classes: Sequence[str]) -> 
 
 
 def _class_columns(table: UserTable, classes: Sequence[str]) -> list[str]:
-    present = {composed(name): name for name in table.cells.column_names}
-    names = [present.get(composed(column_name(label))) for label in classes]
+    present = {label_key(name): name for name in table.cells.column_names}
+    names = [present.get(label_key(column_name(label))) for label in classes]
     for label, name in zip(classes, names, strict=True):
         if name is None or names.count(name) > 1 or name in ("video_id", "split"):
             raise UsageError(

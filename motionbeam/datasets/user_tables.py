@@ -4,7 +4,7 @@ import glob
 import re
 import tempfile
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
 
@@ -34,6 +34,9 @@ MAX_LINES_ABOVE_HEADER = 50
 FORMULA = r"'*[-=+@\t\r]"
 
 _NUMBER = r"^[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?$"
+# 1:02, 00:01:02.5, and the latter as pandas writes a duration.
+_CLOCK = r"^(?:0 days )?(?:(?P<hours>\d+):)?(?P<minutes>\d+):(?P<seconds>[0-5]?\d(?:[.,]\d+)?)$"
+_PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
 _THOUSANDS = r"^[+-]?[1-9]\d{0,2}%s\d{3}$"
 # How R, pandas, spreadsheets and databases write a missing number. In text they are just text.
 _MISSING_NUMBERS = ("na", "n/a", "#n/a", "nan", "null", "none")
@@ -99,12 +102,59 @@ class UserTable:
     def whole_numbers(self, name: str) -> NDArray[np.float64]:
         """A column of whole numbers from 0 that fit 32 bits, with NaN for blank cells."""
         values = self.numbers(name)
-        if not self.is_numeric(name):
-            is_grouped = _matches(self.text(name), _THOUSANDS % "[.,]")
-            self.refuse(is_grouped, name, "is ambiguous; write it with digits only")
+        self._refuse_thousands(name)
         is_bad = (values < 0) | (values >= 2**31) | (np.floor(values) < values)
         self.refuse(is_bad, name, f"is not a whole number from 0 to {2**31 - 1}")
         return values
+
+    def seconds(self, name: str, per_second: float = 1) -> NDArray[np.float64]:
+        """A column of times, with NaN for blank cells.
+
+        Clock times and Parquet's own types carry their unit. Plain numbers are `per_second`.
+        """
+        if self.is_duration(name):
+            counts = self.cells[name].cast(pa.int64()).cast(pa.float64(), safe=False)
+            return np.asarray(counts) / _PER_SECOND[self.cells[name].type.unit]
+        is_clock = self.matches(name, ":")
+        clocks, plain = self.rows(is_clock), self.rows(~is_clock)
+        parts = pc.extract_regex(pc.replace_substring(clocks.text(name), ",", "."), _CLOCK)
+        problem = "is not a time; write seconds, or a clock time such as 1:02 or 00:01:02.5"
+        clocks.refuse(parts.is_null(), name, problem)
+        hours, minutes, seconds = (
+            np.asarray(pc.utf8_lpad(part, 1, "0").cast(pa.float64())) for part in parts.flatten()
+        )
+        clocks.refuse((hours > 0) & (minutes >= 60), name, problem)
+        if per_second > 1:
+            plain._refuse_thousands(name)
+        times = np.empty(len(is_clock))
+        times[is_clock] = 3600 * hours + 60 * minutes + seconds
+        times[~is_clock] = plain.numbers(name) / per_second
+        return times
+
+    def rows(self, is_wanted: NDArray[np.bool_]) -> "UserTable":
+        cells = self.cells if is_wanted.all() else self.cells.filter(pa.array(is_wanted))
+        return replace(self, cells=cells, places=self.places[is_wanted])
+
+    def matches(self, name: str, pattern: str) -> NDArray[np.bool_]:
+        """Whether a regular expression is found in each cell's text."""
+        return _matches(self.text(name), pattern)
+
+    def is_given(self, name: str) -> NDArray[np.bool_]:
+        """Whether each cell is neither blank nor a missing number. #N/A is a failed formula."""
+        missing = "|".join(word for word in _MISSING_NUMBERS if not word.startswith("#"))
+        return self.matches(name, "(?s).") & ~self.matches(name, f"(?i)^({missing})$")
+
+    def holds_numbers(self, name: str) -> NDArray[np.bool_]:
+        return self.matches(name, _NUMBER)
+
+    def holds_clock_times(self, name: str) -> NDArray[np.bool_]:
+        """Whether each cell is a time that carries its unit."""
+        return self.matches(name, "." if self.is_duration(name) else _CLOCK)
+
+    def refuse_failed_formulas(self, name: str) -> None:
+        """For a column in which a blank has a meaning, that a lost value must not take."""
+        problem = "is a spreadsheet's error; put in the value, or clear the cell"
+        self.refuse(self.matches(name, "^#"), name, problem)
 
     def refuse(self, is_bad: ArrayLike, name: str, problem: str) -> None:
         """Raise UsageError about column `name` in the first row where `is_bad`, if any."""
@@ -118,6 +168,14 @@ class UserTable:
             return True
         kind = self.cells[name].type
         return bool(pa.types.is_integer(kind) or pa.types.is_floating(kind))
+
+    def is_duration(self, name: str) -> bool:
+        return name in self.cells.column_names and pa.types.is_duration(self.cells[name].type)
+
+    def _refuse_thousands(self, name: str) -> None:
+        if not self.is_numeric(name):
+            is_grouped = self.matches(name, _THOUSANDS % "[.,]")
+            self.refuse(is_grouped, name, "is ambiguous; write it with digits only")
 
     def _check_commas(self, name: str, column: pa.Array) -> None:
         has_comma = _matches(column, ",")

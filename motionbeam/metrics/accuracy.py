@@ -13,23 +13,32 @@ MEASURES = ("accuracy", "class_mean_accuracy", "map")
 
 
 def score_predictions(
-    rows: Sequence[Mapping[str, Any]], labels: Mapping[str, Sequence[str]], classes: Sequence[str]
+    rows: Sequence[Mapping[str, Any]],
+    labels: Mapping[str, Sequence[str]],
+    classes: Sequence[str],
+    is_pooled: bool = False,
 ) -> dict[str, Any]:
     """Means over splits, with each split's and each class's figures, from `predictions` rows.
 
     A prediction is right if it is any of its video_id's `labels`. A video with none counts as
     wrong, and is never retrieved for average precision.
+
+    With `is_pooled`, the classes are scored over all the rows together. That is for folds that lack
+    classes: in a fold of one class, any ranking would be perfect.
     """
     by_split = defaultdict(list)
     for row in rows:
-        by_split[row["split"]].append({**row, "labels": labels[row["video_id"]]})
-    splits = [{"split": number, **_score(by_split[number], classes)} for number in by_split]
+        by_split[row["split"]].append(row)
+    splits = [{"split": one, **score_rows(by_split[one], labels, classes)} for one in by_split]
+    parts = [score_rows(rows, labels, classes)] if is_pooled else splits
     per_class = defaultdict(list)
-    for split in splits:
-        for label, figures in split["per_class"].items():
+    for part in parts:
+        for label, figures in part["per_class"].items():
             per_class[label].append(figures)
     return {
-        **_means(splits, MEASURES),
+        **_means(splits, ["accuracy"]),
+        **_means(parts, ["class_mean_accuracy", "map"]),
+        **({"pooled": True} if is_pooled else {}),
         "classes": list(classes),
         "per_class": {
             label: _means(per_class[label], ("accuracy", "ap")) for label in sorted(per_class)
@@ -38,7 +47,11 @@ def score_predictions(
     }
 
 
-def _score(rows: Sequence[Mapping[str, Any]], classes: Sequence[str]) -> dict[str, Any]:
+def score_rows(
+    rows: Sequence[Mapping[str, Any]], labels: Mapping[str, Sequence[str]], classes: Sequence[str]
+) -> dict[str, Any]:
+    """The figures of one set of test videos."""
+    rows = [{**row, "labels": labels[row["video_id"]]} for row in rows]
     sizes = Counter(label for row in rows for label in row["labels"])
     correct = Counter(row["predicted"] for row in rows if row["predicted"] in row["labels"])
     scored = [row for row in rows if row["scores"] is not None]

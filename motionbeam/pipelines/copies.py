@@ -22,7 +22,7 @@ def copies_in_files(
     uris = sorted({video.uri for video in suspects})
     digests = dict(zip(uris, files.in_parallel(digest, uris), strict=True))
     contents = {
-        video.video_id: f"{own} {video.first_frame} {video.last_frame} {video.seconds}"
+        video.video_id: f"{own} {video.first_frame} {video.last_frame} {video.seconds} {video.crop}"
         for video in suspects
         if (own := digests[video.uri])
     }

@@ -1,10 +1,11 @@
 """The `extract` job: videos to the `videos`, `trajectories` and `errors` tables."""
 
+import dataclasses
 import os
 from collections.abc import Mapping
 from typing import Any
 
-from motionbeam.datasets.protocols import load_videos
+from motionbeam.datasets.protocols import load_listing
 from motionbeam.pipelines.actors import Actors
 from motionbeam.pipelines.disk import require_room
 from motionbeam.pipelines.intake import Intake, make_job
@@ -36,7 +37,8 @@ def extract(
         {"storage": {"keep_trajectories": True}}
     )
     lists = None if splits is None else os.fspath(splits)
-    listed, run = load_videos(os.fspath(videos), lists, settings.dataset), RunFolder(out)
+    listing = load_listing(os.fspath(videos), lists, settings.dataset)
+    listed, run = listing.videos, RunFolder(out)
     actors = Actors(listed, settings, boxes, detector=None)
     job = make_job(run, settings, runner, listed, actors)
     with job.running():
@@ -47,4 +49,5 @@ def extract(
         if not (intake.is_as_before and run.names("predictions")):
             run.withdraw(*LEARNT_TABLES)
             run.write_settings(settings)
-        return with_report(run, intake.publish())
+        result = intake.publish()
+        return with_report(run, dataclasses.replace(result, notes=[*listing.notes, *result.notes]))

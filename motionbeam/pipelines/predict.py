@@ -8,16 +8,19 @@ from typing import Any
 
 import pyarrow as pa
 
-from motionbeam.datasets.protocols import load_videos
+from motionbeam.datasets.labels import class_spellings, respelled
+from motionbeam.datasets.protocols import load_listing
 from motionbeam.pipelines.actors import Actors
 from motionbeam.pipelines.classifier import Classifier, load_classifier
 from motionbeam.pipelines.disk import require_room
 from motionbeam.pipelines.fits import vector_file
 from motionbeam.pipelines.intake import Intake, make_job
 from motionbeam.pipelines.learning import encoding_stage
+from motionbeam.pipelines.predict_metrics import score_new_videos, with_true_labels
 from motionbeam.pipelines.report import with_report
 from motionbeam.pipelines.results import JobResult
 from motionbeam.pipelines.runner import Runner
+from motionbeam.pipelines.trained_videos import recover_content, trained_among
 from motionbeam.pipelines.verdicts import Fusion, svm_rows
 from motionbeam.schemas.errors import UsageError
 from motionbeam.schemas.locations import Location
@@ -43,16 +46,19 @@ def predict(
 ) -> JobResult:
     """Label videos with the classifier of the run `model`, under its own settings.
 
-    `boxes`, `detector` and `scores` are as for `recognize`.
+    `boxes`, `detector` and `scores` are as for `recognize`. Videos that come with one of the
+    model's classes are scored, unless it was trained on them.
     """
     model_run, run = RunFolder(model), RunFolder(out)
     classifier = load_classifier(model_run)
     if run.url == model_run.url:
         raise UsageError(f"{run} holds the model's own results; give another --out")
     resolved = classifier.settings_under(settings or {}, has_boxes=boxes is not None)
-    listed = load_videos(os.fspath(videos), None, resolved.dataset)
+    listing, labeller = load_listing(os.fspath(videos), None, resolved.dataset), classifier.labeller
+    labels = {label for video in listing.videos for label in video.labels}
+    listed = respelled(listing.videos, class_spellings(labels, labeller.classes))
     actors = Actors(listed, resolved, boxes, detector)
-    video_ids, labeller = [video.video_id for video in listed], classifier.labeller
+    video_ids = [video.video_id for video in listed]
     fusion = Fusion({None: video_ids}, labeller.classes, actors.detector, scores, resolved.fusion)
     job = make_job(run, resolved, runner, listed, actors, model_run.url)
     with job.running():
@@ -65,9 +71,13 @@ def predict(
         margins = _score(intake, classifier)
         result = intake.publish()
         rows, _ = fusion.apply(svm_rows(intake, listed, None, margins, labeller), intake)
+        rows = with_true_labels(rows, listed, labeller.classes)
+        trained = _trained(intake, classifier, model_run, actors) if labels else set()
+        metrics, warnings = score_new_videos(rows, listed, labeller.classes, trained)
         predictions = pa.Table.from_pylist(rows, PREDICTIONS)
         run.write_table("predictions", predictions)
-        notes = [*result.notes, *fusion.notes]
+        run.write_document("metrics.json", files.to_json(metrics) if metrics else None)
+        notes = [*listing.notes, *result.notes, *fusion.notes, *warnings]
         if classifier.used_boxes and not actors.are_masked:
             notes.append(
                 "The model was trained with person boxes; give --boxes, --people or --detector."
@@ -79,7 +89,19 @@ def predict(
             notes.append(
                 f"{slow} of the videos have under half the model's {trained_fps:g} frames a second."
             )
-        return with_report(run, dataclasses.replace(result, predictions=predictions, notes=notes))
+        result = dataclasses.replace(result, predictions=predictions, metrics=metrics, notes=notes)
+        return with_report(run, result)
+
+
+def _trained(
+    intake: Intake, classifier: Classifier, model_run: RunFolder, actors: Actors
+) -> set[str] | None:
+    """The video_ids that the classifier or the detector has learnt from, if that can be told."""
+    sources, content = [clip.source for clip in intake.clips.values()], classifier.trained_on
+    if content is None and (content := recover_content(model_run, sources)) is None:
+        return None
+    by_detector = actors.detector.seen_content(sources) if actors.detector else set()
+    return trained_among(content, sources) | by_detector
 
 
 def _score(intake: Intake, classifier: Classifier) -> dict[str, list[float]]:

@@ -7,7 +7,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from motionbeam.datasets.folds import group_videos, make_folds
+from motionbeam.datasets.folds import group_videos, make_folds, untested_classes
 from motionbeam.datasets.protocols import Dataset, load_dataset
 from motionbeam.metrics.accuracy import MEASURES, score_predictions
 from motionbeam.pipelines.actors import Actors
@@ -51,11 +51,11 @@ def recognize(
     `scores`, are fused with the SVMs'.
     """
     settings, run = resolve_settings(settings, method, preset), RunFolder(out)
-    given = load_dataset(
-        os.fspath(videos), None if splits is None else os.fspath(splits), settings.dataset
-    )
-    if given.splits and settings.folds.group_by:
-        raise UsageError("--group-by makes folds, but there are splits already; drop one of them")
+    lists = None if splits is None else os.fspath(splits)
+    given = load_dataset(os.fspath(videos), lists, settings.dataset, settings.folds.is_by_group)
+    if given.splits and settings.folds.is_by_group:
+        option = "--group-by" if settings.folds.group_by else "folds.count=groups"
+        raise UsageError(f"{option} makes folds, but there are splits already; drop one of them")
     dataset = _with_splits(given, settings, {})
     classes = sorted({label for video in dataset.videos for label in video.labels})
     actors = Actors(dataset.videos, settings, boxes, detector)
@@ -90,10 +90,10 @@ def recognize(
             withdraw_classifier(run)
         predictions = pa.Table.from_pylist(rows, PREDICTIONS)
         run.write_table("predictions", predictions)
-        if copies := copies_in_splits(dataset.splits, sources.values()):
-            metrics["warnings"] = copies
+        if warnings := [*dataset.warnings, *copies_in_splits(dataset.splits, sources.values())]:
+            metrics["warnings"] = warnings
         run.write_document("metrics.json", files.to_json(metrics))
-        notes = [*result.notes, *fusion.notes, *copies]
+        notes = [*dataset.notes, *result.notes, *fusion.notes, *warnings]
         result = dataclasses.replace(result, predictions=predictions, metrics=metrics, notes=notes)
         return with_report(run, result)
 
@@ -104,8 +104,14 @@ def _with_splits(dataset: Dataset, settings: Settings, digests: Mapping[str, str
         return dataset
     grouping = group_videos(dataset.videos, settings.folds.group_by, digests)
     folds = make_folds(dataset.videos, grouping, settings.folds.count, settings.seed)
+    untested = untested_classes(folds, dataset.videos)
+    pooled = ["So class-mean accuracy and mAP are taken over all the folds together."]
     return dataclasses.replace(
-        dataset, splits=folds, description=f"{len(folds)} folds of {grouping.description}"
+        dataset,
+        splits=folds,
+        description=f"{len(folds)} folds of {grouping.description}",
+        warnings=[*grouping.notes, *untested, *pooled * bool(untested)],
+        is_pooled=bool(untested),
     )
 
 
@@ -146,7 +152,7 @@ def _evaluate(
         return rows
 
     def headline(rows: list[Row]) -> dict[str, float]:
-        figures = score_predictions(rows, labels, classes)
+        figures = score_predictions(rows, labels, classes, dataset.is_pooled)
         return {name: figures[name] for name in MEASURES}
 
     rows, by_source = fusion.apply(rows_of(Variant()), intake)
@@ -154,7 +160,7 @@ def _evaluate(
         "format_version": FORMAT_VERSION,
         "grouping": dataset.description,
         "measure": dataset.measure,
-        **score_predictions(rows, labels, classes),
+        **score_predictions(rows, labels, classes, dataset.is_pooled),
     }
     for variant in sorted(fits[0].variants, key=lambda variant: variant.descriptor == COMBINED):
         section = metrics.setdefault(

@@ -89,7 +89,8 @@ def _write(run: RunFolder, truth: pa.Table | None) -> str:
     job = _job_name(metrics, videos, len(predictions), len(tubes))
     if truth is None:
         truth = read_truth(run) if job == "detect" else ANNOTATIONS.empty_table()
-    verdicts = Verdicts(predictions, metrics.get("classes")) if len(predictions) else None
+    scoring = metrics.get("classes"), metrics.get("trained_videos", ()), "pooled" in metrics
+    verdicts = Verdicts(predictions, *scoring) if len(predictions) else None
     table, names = ("timeline", run.names("timeline")) if job == "predict" else ("tubes", tubes)
     timelines = _timelines(run, table, sorted(names), truth, cache) if names else None
     worst = verdicts.mistakes() if verdicts else timelines.mistakes if timelines else []

@@ -10,6 +10,7 @@ import numpy as np
 from motionbeam.classify.fusion import fuse
 from motionbeam.classify.labelling import Labeller
 from motionbeam.datasets import files as user_files
+from motionbeam.datasets.labels import class_spellings
 from motionbeam.datasets.scores import read_scores
 from motionbeam.pipelines.intake import Intake
 from motionbeam.pipelines.tubes import SavedDetector
@@ -62,9 +63,10 @@ class Fusion:
     ) -> None:
         """`scored` holds the video_ids that each split will score."""
         self._classes, self.notes = classes, []
-        self._known = set(detector.model.classes).intersection(classes) if detector else set()
+        meant = class_spellings(detector.model.classes if detector else (), classes)
+        self._known = {name: label for label, name in meant.items()}  # as the detector spells each
         if detector and len(self._known) < 2:
-            self._known = set()
+            self._known = {}
             self.notes.append(
                 "The detector knows fewer than two of the classes, so its scores are not fused."
             )
@@ -127,10 +129,13 @@ class Fusion:
         best = {
             row["label"]: row["score_max"]
             for row in tubes.to_pylist()
-            if row["label"] in self._known
+            if row["label"] in self._known.values()
         }
         return (
-            [best.get(label, 0) if label in self._known else math.nan for label in self._classes]
+            [
+                best.get(self._known[name], 0) if name in self._known else math.nan
+                for name in self._classes
+            ]
             if best
             else None
         )

@@ -36,13 +36,16 @@ def tube_scores(metrics: Mapping[str, Any]) -> Mapping[str, Any] | None:
 
 def headline(results: Results) -> tuple[list[Figure], str]:
     """The scores, the first of them foremost, and a sentence on what they were measured on."""
-    metrics, verdicts = results.metrics, results.verdicts
-    if results.job == "recognize":
+    metrics = results.metrics
+    if "accuracy" in metrics:
         order = sorted(MEASURES, key=lambda key: key != metrics.get("measure"))
         figures = [Figure(MEASURES[key], f"{metrics[key]:.1f}", "%") for key in order]
-        return figures, " ".join(
-            [f"Means over {metrics['grouping']}.", *metrics.get("warnings", ())]
+        basis = (
+            f"Means over {metrics['grouping']}."
+            if results.job == "recognize"
+            else f"On the new videos with a known class: {metrics['num_test']:,}."
         )
+        return figures, " ".join([basis, *metrics.get("warnings", ())])
     if scores := tube_scores(metrics):
         named = {f"Video-mAP @{name}": value for name, value in scores["video_map"].items()}
         named |= {"Frame-mAP": scores["frame_map"], "Video accuracy": scores["video_accuracy"]}
@@ -52,11 +55,6 @@ def headline(results: Results) -> tuple[list[Figure], str]:
             f"On {scores['num_videos']:,} {which} videos, with {scores['num_true_tubes']:,} true "
             "tubes.",
         )
-    if verdicts and verdicts.has_truth:
-        labelled = [row for row in verdicts.rows if row["labels"]]
-        share = 1 - sum(map(verdicts.is_wrong, labelled)) / len(labelled)
-        figure = Figure("Agree with their own label", f"{100 * share:.1f}", "%")
-        return [figure], f"Of the {len(labelled):,} videos that came with a label."
     return [], ""
 
 

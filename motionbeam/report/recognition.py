@@ -1,7 +1,7 @@
 """What the report shows of the `predictions` table."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,35 +14,42 @@ from motionbeam.schemas.tables import to_matrix
 
 
 class Verdicts:
-    """`classes` is the order of the scores, which a run of `predict` does not know."""
+    """`classes` is the order of the scores; without it, no row has a truth.
 
-    def __init__(self, predictions: pa.Table, classes: Sequence[str] | None) -> None:
+    The labels of `unscored` video_ids are no truth either. `is_pooled` is as for the metrics.
+    """
+
+    def __init__(
+        self,
+        predictions: pa.Table,
+        classes: Sequence[str] | None,
+        unscored: Iterable[str] = (),
+        is_pooled: bool = False,
+    ) -> None:
         self.rows = predictions.drop_columns("scores").to_pylist()
         self._is_scored = predictions["scores"].is_valid().to_numpy()
         self._classes, known = classes, set(classes or ())
+        self._is_pooled, unscored = is_pooled, set(unscored)
         self._scores: np.ndarray = np.empty((0, len(known)))
         leads = np.zeros(len(self.rows))
         if self._is_scored.any():
             self._scores = to_matrix(predictions["scores"].drop_null())
             leads[self._is_scored] = np.ptp(np.sort(self._scores)[:, -2:], axis=1)
         for row, lead in zip(self.rows, leads.tolist(), strict=True):
-            label = row["label"]
-            row["labels"] = [] if not label else [label] if label in known else label.split("; ")
+            label = "" if row["video_id"] in unscored else row["label"] or ""
+            names = [label] if label in known else label.split("; ")
+            row["labels"] = [name for name in names if name in known]
             # A still video's scores only count training videos, and show no confidence.
             row["lead"] = round(lead, 3) if row["predicted"] and row["num_trajectories"] else None
-        labels = {label for row in self.rows for label in row["labels"]}
-        predicted = {row["predicted"] for row in self.rows} - {None}
-        # The folders of new videos need not be named after classes.
-        self.has_truth = bool(classes or labels & predicted)
-        self.names = sorted(known | predicted | (labels if self.has_truth else set()))
+        self.names = sorted(known.union(filter(None, (row["predicted"] for row in self.rows))))
 
     def is_wrong(self, row: dict[str, Any]) -> bool:
-        return self.has_truth and bool(row["labels"]) and row["predicted"] not in row["labels"]
+        return bool(row["labels"]) and row["predicted"] not in row["labels"]
 
     def cells_of(self, row: dict[str, Any]) -> list[tuple[str, str | None]]:
         """Where a row counts in the confusion matrix. Any of several labels is a right answer."""
         truths = row["labels"] if self.is_wrong(row) or not row["labels"] else [row["predicted"]]
-        return [(truth, row["predicted"]) for truth in truths if self.has_truth]
+        return [(truth, row["predicted"]) for truth in truths]
 
     def confusion(self) -> Counter[tuple[str, str | None]]:
         """Counts by true and predicted class, over all splits."""
@@ -50,7 +57,8 @@ class Verdicts:
 
     def curves(self) -> dict[str, np.ndarray]:
         """Each class's curve, as the mean over the splits that test it."""
-        splits, members = np.array([row["split"] for row in self.rows]), defaultdict(list)
+        splits = np.array([0 if self._is_pooled else row["split"] for row in self.rows])
+        members = defaultdict(list)
         for position, row in enumerate(self.rows):
             for label in row["labels"]:
                 members[label].append(position)

@@ -10,6 +10,8 @@ from motionbeam.schemas.detector_settings import Device, Precision, TubeSettings
 from motionbeam.schemas.errors import UsageError
 from motionbeam.schemas.validation import Section, opt_in, setting
 
+MAX_FOLDS = 1000
+
 
 @dataclass(frozen=True)
 class VideoSettings(Section):
@@ -178,8 +180,14 @@ class DatasetSettings(Section):
 class FoldSettings(Section):
     """Cross-validation, which is used when there are no split lists."""
 
-    count: int = setting(5, 2, 1000)
+    # "groups" is one fold for each. Null is five, or fewer if no class has five groups.
+    count: int | Literal["groups"] | None = setting(None, 2, MAX_FOLDS)
     group_by: str | None = None  # a regular expression, or a manifest's column
+
+    @property
+    def is_by_group(self) -> bool:
+        """Whether these ask for something that only folds can give."""
+        return bool(self.group_by) or self.count == "groups"
 
 
 @dataclass(frozen=True)

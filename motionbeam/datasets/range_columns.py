@@ -1,0 +1,187 @@
+"""Find and read a manifest's range, from its columns' names and from what they hold."""
+
+import dataclasses
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from motionbeam.datasets.column_words import Heading, Part, read_heading
+from motionbeam.datasets.ranges import Range
+from motionbeam.datasets.unread_ranges import FIX, MAX_SECONDS, refuse_unread_range
+from motionbeam.datasets.user_tables import UserTable
+from motionbeam.schemas.errors import UsageError
+
+_PER_SECOND = {"seconds": 1, "milliseconds": 1000, "minutes": 1 / 60}
+_PLAIN_WORDS = ("start", "begin", "first", "end", "stop", "last")
+_PAIRED_WORDS = {
+    "in": "out",
+    "out": "in",
+    "on": "off",
+    "off": "on",
+}  # alone, they mean other things
+_TRACK_FRAMES = 15  # a shorter range would be of no use
+
+Numbers = NDArray[np.float64]
+Flags = NDArray[np.bool_]
+
+
+@dataclass(frozen=True)
+class _Column:
+    name: str
+    part: Part
+    word: str
+    unit: str  # "frames", a key of _PER_SECOND, or empty if it is unclear
+    doubt: int  # of several columns for one part, those with the least are read
+
+
+def read_ranges(table: UserTable) -> tuple[list[Range], list[str]]:
+    """Each row's range, and a note on the columns that gave any. Beside frames, times are notes."""
+    headings = [read_heading(name) for name in table.cells.column_names]
+    columns = _find_columns(table, headings)
+    in_frames = [column for column in columns if column.unit == "frames"]
+    first, last, frame_columns = _read_ends(table, in_frames)
+    is_timed = np.isnan(first) & np.isnan(last)
+    start, end = np.full((2, len(is_timed)), np.nan)
+    in_time = [column for column in columns if column.unit in _PER_SECOND]
+    start[is_timed], end[is_timed], time_columns = _read_ends(table.rows(is_timed), in_time)
+
+    # A range that we ignored would silently turn a clip into its whole file.
+    lacks_start, lacks_end = np.isnan(first) & np.isnan(start), np.isnan(last) & np.isnan(end)
+    has_ends = any(column.part == "end" for column in columns)
+    for column in columns:
+        if column.part != "length" or not has_ends:
+            is_lacking = lacks_start if column.part == "start" else lacks_end
+            cause = (
+                "the rest of the range is in another unit"
+                if column.unit
+                else "its unit could be frames or seconds"
+            )
+            is_unread = is_lacking & table.is_given(column.name)
+            table.refuse(is_unread, column.name, f"cannot be used, as {cause}; {FIX}")
+    known = {column.name: column.part for column in columns}
+    refuse_unread_range(table.rows(lacks_start | lacks_end), headings, known)
+
+    used = [f"{column.name} ({column.unit})" for column in (*frame_columns, *time_columns)]
+    rows = np.column_stack([np.nan_to_num(first), last, np.nan_to_num(start), end]).tolist()
+    notes = [f"Ranges were read from the manifest's {' and '.join(used)}."] if used else []
+    return [_make_range(*row) for row in rows], notes
+
+
+def _find_columns(table: UserTable, headings: Sequence[Heading]) -> list[_Column]:
+    """The columns that are part of the range, each with the unit that can be told."""
+    found = [
+        one for one in headings if one.part and not one.other_words and _holds_part(table, one)
+    ]
+    words = {heading.word for heading in found}
+    found = [one for one in found if _PAIRED_WORDS.get(one.word, one.word) in words]
+    parts = {heading.part for heading in found}
+    columns = []
+    for name, part, word, unit, _ in found:
+        assert part
+        # A column that does not say its unit yields to one that does.
+        doubt = 2 * (not unit) + (word not in _PLAIN_WORDS or unit == "milliseconds")
+        if table.holds_clock_times(name).any() and unit != "frames":
+            unit = unit or "seconds"
+        if word == "offset" and "start" not in parts:
+            if "length" not in parts:
+                problem = f"cannot be used, as it could be a start or an end; {FIX}"
+                table.refuse(table.is_given(name), name, problem)
+            part = "start"
+        columns.append(_Column(name, part, word, unit or "", doubt))
+    if not any(column.part == "start" for column in columns):  # then a length is the whole file's
+        columns = [column for column in columns if column.part != "length"]
+    unit = _unit_of_the_rest(table, columns)
+    return [
+        dataclasses.replace(column, unit=unit)
+        if not column.unit and _may_take(column, unit, columns)
+        else column
+        for column in columns
+    ]
+
+
+def _holds_part(table: UserTable, heading: Heading) -> bool:
+    """Whether it has values. Words such as `from` may also head places or dates."""
+    if heading.word in _PLAIN_WORDS:
+        return bool(table.is_given(heading.name).any())
+    is_date = table.matches(heading.name, r"^\d+[-/.]\d+[-/.]\d+")
+    return bool((table.matches(heading.name, r"^([-−+.,]?\d|#)") & ~is_date).any())
+
+
+def _unit_of_the_rest(table: UserTable, columns: Sequence[_Column]) -> str:
+    """The one unit that the range's ends state or, if none does, that the numbers show."""
+    if stated := {column.unit for column in columns if column.unit and column.part != "length"}:
+        return stated.pop() if len(stated) == 1 else ""
+    unstated = [column.name for column in columns if not column.unit]
+    values = [table.rows(table.holds_numbers(name)).numbers(name) for name in unstated]
+    numbers = np.concatenate([[], *values])
+    # Frames too may be written as 50.0.
+    has_decimals = any(table.matches(name, r"\d[.,]\d").any() for name in unstated)
+    is_timed = (numbers % 1).any() or (has_decimals and (numbers < _TRACK_FRAMES).all())
+    return "seconds" if is_timed else ""
+
+
+def _may_take(column: _Column, unit: str, columns: Sequence[_Column]) -> bool:
+    """Whether a column shares the others' unit. A duration may be in seconds beside any start."""
+    if column.word == "offset" and column.part == "end":  # or else it may correct a clock
+        return any(other.word == "onset" for other in columns)
+    return column.part != "length" or unit == "seconds"
+
+
+def _read_ends(
+    table: UserTable, columns: Sequence[_Column]
+) -> tuple[Numbers, Numbers, list[_Column]]:
+    """Each row's start and end, or NaN, and the columns read. All are in frames, or all in time."""
+    (start, start_column), (end, end_column) = (
+        _read_part(table, columns, part) for part in ("start", "end")
+    )
+    in_frames = any(column.unit == "frames" for column in columns)
+    if end_column:
+        is_early = end < np.nan_to_num(start) if in_frames else end <= np.nan_to_num(start)
+        since = start_column.name if start_column else "the start"
+        table.refuse(
+            is_early, end_column.name, f"is {'before' if in_frames else 'not after'} {since}"
+        )
+    length_column = None
+    if start_column:
+        # Beside a column of ends, a row with no range may still note its file's length.
+        is_open = np.isnan(end) & ~(np.isnan(start) & bool(end_column))
+        length, length_column = _read_part(table.rows(is_open), columns, "length")
+        if length_column:
+            table.rows(is_open).refuse(length == 0, length_column.name, "must be more than 0")
+        # Rounding keeps 0.1 + 0.2 from reaching into a range that starts at 0.3.
+        end[is_open] = np.round(np.nan_to_num(start[is_open]) + length - in_frames, 9)
+    return start, end, [column for column in (start_column, end_column, length_column) if column]
+
+
+def _read_part(
+    table: UserTable, columns: Sequence[_Column], part: Part
+) -> tuple[Numbers, _Column | None]:
+    own = [one for one in columns if one.part == part and table.is_given(one.name).any()]
+    if not own:
+        return np.full(len(table.cells), np.nan), None
+    least = min(column.doubt for column in own)
+    chosen, *rivals = (column for column in own if column.doubt == least)
+    values = _read_values(table, chosen)
+    for rival in rivals:  # as when ELAN exports each time in several forms
+        if not np.allclose(values, _read_values(table, rival), 0, 0.01, equal_nan=True):
+            raise UsageError(f"{table.uri} has both {chosen.name} and {rival.name}; keep one")
+    return values, chosen
+
+
+def _read_values(table: UserTable, column: _Column) -> Numbers:
+    table.refuse_failed_formulas(column.name)
+    if column.unit == "frames":
+        return table.whole_numbers(column.name)
+    seconds = table.seconds(column.name, _PER_SECOND[column.unit])
+    is_bad = (seconds < 0) | (seconds > MAX_SECONDS)
+    table.refuse(is_bad, column.name, f"is not a number of seconds from 0 to {MAX_SECONDS:,}")
+    return seconds
+
+
+def _make_range(first: float, last: float, start: float, end: float) -> Range:
+    if start or not math.isnan(end):
+        return Range(seconds=(start, None if math.isnan(end) else end))
+    return Range(int(first), None if math.isnan(last) else int(last))
