@@ -24,7 +24,7 @@ def parse_runs(description: str, num_videos: int) -> tuple[Path, list[Video]]:
     parser.add_argument("--num-videos", type=int, default=num_videos)
     options = parser.parse_args()
     torch.set_num_threads(1)
-    test, _ = list_sides(options.videos, options.splits, "test")
+    test, *_ = list_sides(options.videos, options.splits, "test")
     return options.runs, test[:: max(1, len(test) // options.num_videos)][: options.num_videos]
 
 

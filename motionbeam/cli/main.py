@@ -96,6 +96,7 @@ def recognize(
     out: opt.Out,
     splits: opt.Splits = None,
     group_by: opt.GroupBy = None,
+    fold_per_group: opt.FoldPerGroup = False,
     method: opt.Method = None,
     preset: opt.Preset = None,
     boxes: opt.Boxes = None,

@@ -75,8 +75,8 @@ def print_result(result: "JobResult") -> None:
             50,
         )
         if metrics:
-            counts = f"{_count_right(metrics)}, among the new videos with a known class"
-            _print_measures(metrics, f" ({counts})")
+            basis = f"{_count_right(metrics)}, among the new videos with a known class"
+            _print_measures(metrics, f" ({basis})")
     say(f"Results are in {result.run}")
     if result.report:
         say(f"To see them, open {result.report}")

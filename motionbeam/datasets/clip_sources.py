@@ -4,7 +4,7 @@ import posixpath
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from motionbeam.datasets import files
 from motionbeam.datasets.labels import label_key
@@ -15,8 +15,9 @@ _SOURCE_COLUMNS = [
     re.compile(rf"({words})s?_?(id|name|number|num|no\.?|nr|code|#)?")
     for words in (
         "group",
-        "subject|subj|participant|person|individual|patient|actor|performer|signer|speaker|user"
-        "|player|athlete|operator|surgeon|child|infant|animal|mouse|rat|fish|fly|bird|dog|cow|pig",
+        "subject|subj|participant|person|individual|patient|actor|performer|signer|speaker"
+        "|volunteer|player|athlete|child|infant|animal|mouse|rat|fish|fly|bird|dog|cow|pig",
+        "user|operator|surgeon|worker|driver",  # who, beside one of those, only watched
         "session|recording|source(_?(video|file))?|(original|parent)_?(video|file)",
     )
 ]
@@ -33,31 +34,39 @@ class Sources(NamedTuple):
     notes: Sequence[str] = ()
 
 
+class _Rule(NamedTuple):
+    name: str
+    keys: dict[str, str]
+    # A stated source always holds. Any other yields where a class could not be tested, and the
+    # user is told if it was a likely one.
+    standing: Literal["stated", "likely", "possible"]
+
+
 def find_sources(videos: Sequence[Video]) -> Sources:
     """Each video's source, by the first rule that gives it one."""
     keys: dict[str, str] = {}
-    rules: list[str] = []
+    used: list[str] = []
     parted: set[str] = set()
-    for rule, found, is_stated in _rules(videos):
-        if not is_stated:
-            if len(set(found.values())) == len(found):
-                continue
+    for rule, found, standing in _rules(videos):
+        if standing != "stated":
             usable = _leaving_two_sources(videos, found)
-            if usable or "column" in rule:
+            if usable or standing == "likely":
                 parted.update(found.keys() - usable.keys())
             found = usable
         if new := {name: f"{rule}: {key}" for name, key in found.items() if name not in keys}:
             keys |= new
-            rules.append(rule)
+            used.append(rule)
         if len(keys) == len(videos):
             break
-    alone = [video for video in videos if video.video_id not in keys]
-    notes = [
-        f"The clips of class '{label}' seem to have one source, but are in several groups so that "
-        "it can be tested. That flatters it."
-        for label in sorted({one for v in alone if v.video_id in parted for one in v.labels})
-    ]
-    return Sources(keys, ", or else by ".join(rules + ["file"] * bool(alone)), notes)
+    parted -= keys.keys()
+    notes = []
+    if classes := {label for video in videos if video.video_id in parted for label in video.labels}:
+        notes.append(
+            f"Only one source seems to give the clips of {len(classes):,} of the classes, such as "
+            f"'{min(classes)}'. It is divided so that the class can be tested, which flatters it."
+        )
+    rule = ", or else by ".join([*used, "file"] if len(keys) < len(videos) else used)
+    return Sources(keys, rule, notes)
 
 
 def column_sources(videos: Sequence[Video], name: str) -> dict[str, str]:
@@ -93,27 +102,28 @@ def filled_down(cells: Sequence[str | None]) -> list[str | None]:
     return filled
 
 
-def _rules(videos: Sequence[Video]) -> Iterator[tuple[str, dict[str, str], bool]]:
-    """Each rule, the sources that it finds, and whether it holds whatever the classes."""
+def _rules(videos: Sequence[Video]) -> Iterator[_Rule]:
+    """In order of trust. One that is not stated must join some files."""
     columns = sorted(videos[0].columns, key=lambda name: name != "group")
     for pattern in _SOURCE_COLUMNS:
         for name in filter(pattern.fullmatch, columns):
-            yield f"the manifest's {name} column", column_sources(videos, name), name == "group"
+            rule, keys = f"the manifest's {name} column", column_sources(videos, name)
+            if name == "group" or _joins_files(videos, keys):
+                yield _Rule(rule, keys, "stated" if name == "group" else "likely")
     names = {video.video_id: files.base_name(video.uri) for video in videos}
     matches = {video_id: _UCF_SOURCE.match(name) for video_id, name in names.items()}
-    yield "_gNN_ in the names", {key: match[0] for key, match in matches.items() if match}, True
+    keys = {video_id: match[0] for video_id, match in matches.items() if match}
+    yield _Rule("_gNN_ in the names", keys, "stated")
 
-    stems = _without_counters(names)
-    if _joins_files(videos, stems):
-        yield "the names without their last number", stems, False
+    if _joins_files(videos, stems := _without_counters(names)):
+        yield _Rule("the names without their last number", stems, "possible")
         # As for walk/mouse3/001.mp4, whose source is the same in rest/mouse3.
-        below = {video.video_id: f"{_folder(video)}/{stems[video.video_id]}" for video in videos}
-        if _joins_files(videos, below):
-            yield "the folders, and the names without their last number", below, False
+        keys = {video.video_id: f"{_folder(video)}/{stems[video.video_id]}" for video in videos}
+        if _joins_files(videos, keys):
+            yield _Rule("the folders, and the names without their last number", keys, "possible")
     for name in columns:
-        if name.endswith("_id") and not is_source_column(name):
-            sources = column_sources(videos, name)
-            yield f"the manifest's {name}", sources, False
+        if name.endswith("_id") and _joins_files(videos, keys := column_sources(videos, name)):
+            yield _Rule(f"the manifest's {name} column", keys, "possible")
 
 
 def _leaving_two_sources(videos: Sequence[Video], sources: Mapping[str, str]) -> dict[str, str]:
@@ -144,7 +154,8 @@ def _without_counters(names: Mapping[str, str]) -> dict[str, str]:
 
 
 def _joins_files(videos: Sequence[Video], sources: Mapping[str, str]) -> bool:
-    return len(set(sources.values())) < len({video.uri for video in videos})
+    pairs = {(sources[v.video_id], v.uri) for v in videos if v.video_id in sources}
+    return len(pairs) > len(set(sources.values()))
 
 
 def _folder(video: Video) -> str:

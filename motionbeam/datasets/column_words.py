@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 Part = Literal["start", "end", "length"]
 
-_COUNTS = ("num", "n", "count")
+_COUNTS = ("num", "n", "nb", "count")
 _PARTS: dict[str, Part] = {
     **dict.fromkeys(("start", "begin", "beginning", "first", "onset", "from", "in", "on"), "start"),
     **dict.fromkeys(("end", "stop", "finish", "last", "offset", "to", "until"), "end"),
@@ -34,7 +34,7 @@ _MEASURES = (
     "age|weight|mass|height|width|depth|size|area|volume|dose|dosage|concentration|temp|temperature"
     "|humidity|pressure|light|lux|speed|velocity|distance|angle|latitude|longitude|lat|lon|x|y|z"
     "|score|rating|grade|quality|confidence|prob|probability|level|price|rate|bitrate|fps|hz|byte"
-    "|date|day|week|month|year|recording|session|name|note|kg|g|mg|cm|mm|px|pixel"
+    "|date|day|week|month|year|recording|session|name|note|kg|g|mg|cm|mm|px|pixel|left|right"
 )
 # Nor are they if they number or count things.
 _THINGS = (
@@ -66,6 +66,8 @@ class Heading(NamedTuple):
 
 def read_heading(name: str) -> Heading:
     """`name` is as UserTable spells it, so startTime has become starttime."""
+    if name in ("frames", "seconds", "minutes"):  # how many there are, and not which one
+        return Heading(name, "length", name, name, ())
     words: list[str] = []
     for run in re.findall(r"[^\W\d_]+", re.sub(_CLOCK_FORMAT, " seconds ", name)):
         joined = None if run in _PARTS else _JOINED.fullmatch(run)

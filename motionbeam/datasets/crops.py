@@ -26,7 +26,7 @@ _FIX = "give a crop as x1, y1, x2 and y2 in pixels, or rename the columns if the
 
 
 def read_crops(table: UserTable) -> tuple[list[Crop | None], list[str]]:
-    """Each row's x1, y1, x2, y2 in whole pixels, and a note on the columns that gave any."""
+    """Each row's x1, y1, x2, y2 in whole pixels, and the columns that gave any."""
     if not (names := _find_corners(table)):
         return [None] * len(table.cells), []
     for name in names:
@@ -44,7 +44,7 @@ def read_crops(table: UserTable) -> tuple[list[Crop | None], list[str]]:
         table.refuse(corners[high] <= corners[low], names[high], problem)
     rows = zip(is_cropped, np.nan_to_num(corners).astype(int).T.tolist(), strict=True)
     crops = [tuple(row) if is_given else None for is_given, row in rows]
-    return crops, [f"Crops were read from the manifest's {', '.join(names)}."]
+    return crops, names
 
 
 def crop_suffix(crop: Crop | None) -> str:

@@ -14,6 +14,7 @@ from motionbeam.datasets.cvat_xml import Task
 from motionbeam.datasets.footage import Extent, Footage, base_stem, measure
 from motionbeam.datasets.ranges import in_frames
 from motionbeam.datasets.tube_lists import TubeList, require_few_enough
+from motionbeam.schemas.clock import Clock
 from motionbeam.schemas.errors import UsageError
 from motionbeam.schemas.records import Video
 
@@ -141,7 +142,7 @@ def _misfit(tasks: Sequence[Task], samples: Sequence[Video], extent: Extent) -> 
     for video in samples:
         if video.seconds and not extent.fps:
             continue
-        video = in_frames(video, extent.fps)
+        video = in_frames(video, Clock(extent.fps))
         last = final if video.last_frame is None else min(video.last_frame, final)
         if not any(a <= video.first_frame and last <= b + _SLACK_FRAMES for a, b in covered):
             parts = " and ".join(f"{a} to {min(b, final)}" for a, b in covered[:5])

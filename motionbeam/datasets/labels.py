@@ -6,9 +6,13 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 
+import numpy as np
+import pyarrow as pa
+
 from motionbeam.datasets.names import composed
 from motionbeam.schemas.records import Video
 
+_MAX_NAMED = 5
 # Soft hyphens, zero-width spaces, marks of direction and the like, which come with pasted text.
 _INVISIBLE = re.compile(
     "[\xad\u034f\u061c\u180e\u200b\u200e\u200f\u202a-\u202e\u2060-\u206f\ufeff]"
@@ -23,19 +27,39 @@ def label_key(label: str) -> str:
 
 def with_one_spelling(videos: Sequence[Video]) -> tuple[list[Video], list[str]]:
     """The videos with each class in its commonest spelling, and a note if it had several."""
-    counts = Counter(label for video in videos for label in video.labels)
-    firsts: dict[str, str] = {}
+    spellings = commonest_spellings(Counter(label for video in videos for label in video.labels))
+    sizes = Counter(spellings.values())
+    merged = [
+        f"{label!r} is {name!r}"
+        for label, name in sorted(spellings.items())
+        if name and name != label and sizes[name] > 1
+    ]
+    listed = ", ".join(merged[:_MAX_NAMED])
+    if len(merged) > _MAX_NAMED:
+        listed += f", and {len(merged) - _MAX_NAMED:,} more"
+    note = f"Labels that differ only in case or spaces are one class: {listed}."
+    return respelled(videos, spellings), [note] if merged else []
+
+
+def commonest_spellings(counts: Mapping[str, int]) -> dict[str, str]:
+    """The name of each label's class, which is empty if the label has nothing visible."""
+    firsts = {"": ""}
     # Among equals, plain text in lower case wins.
     for label in sorted(counts, key=lambda one: (counts[one], one.isascii(), one), reverse=True):
-        firsts.setdefault(label_key(label), label)
-    chosen = {label: firsts[label_key(label)] for label in sorted(counts)}
-    merged = [f"{label!r} is {first!r}" for label, first in chosen.items() if label != first]
-    more = f", and {len(merged) - 5:,} more" * (len(merged) > 5)
-    note = (
-        f"Labels that differ only in case or spaces are one class: {', '.join(merged[:5])}{more}."
-    )
-    spellings = {label: _tidy(first) if label_key(first) else "" for label, first in chosen.items()}
-    return respelled(videos, spellings), [note] if merged else []
+        firsts.setdefault(label_key(label), _tidy(label))
+    return {label: firsts[label_key(label)] for label in counts}
+
+
+def with_classes(tubes: pa.Table, classes: Iterable[str] = ()) -> pa.Table:
+    """The table with each label spelled as in `classes`, or else as it most often is."""
+    labels = tubes["label"].combine_chunks().dictionary_encode()
+    names = labels.dictionary.to_pylist()
+    counts = np.bincount(labels.indices.drop_null(), minlength=len(names)).tolist()
+    spellings = commonest_spellings(dict(zip(names, counts, strict=True)))
+    spellings |= class_spellings(names, list(classes))
+    column = pa.array([spellings[name] or None for name in names], pa.string()).take(labels.indices)
+    position = tubes.schema.get_field_index("label")
+    return tubes.set_column(position, tubes.schema.field(position), column)
 
 
 def class_spellings(labels: Iterable[str], classes: Sequence[str]) -> dict[str, str]:

@@ -35,7 +35,10 @@ def read_manifest(uri: str) -> tuple[list[Video], list[str]]:
         columns[name] = filled_down(columns[name])
     table.refuse([path is None for path in columns["path"]], "path", "is blank")
     labels, roles = _read_labels(table), _read_roles(table)
-    (crops, crop_notes), (ranges, range_notes) = read_crops(table), read_ranges(table)
+    crops, crop_columns = read_crops(table)
+    ranges, notes = read_ranges(table, ["path", *crop_columns])
+    if crop_columns:
+        notes.append(f"Crops were read from the manifest's {', '.join(crop_columns)}.")
     paths = [path.replace("\\", "/") for path in columns["path"]]
     default_ids = _default_ids(paths, ranges, crops)
 
@@ -63,8 +66,8 @@ def read_manifest(uri: str) -> tuple[list[Video], list[str]]:
         first_row = first_rows.setdefault(video_id, row)
         if known != video:
             raise UsageError(
-                f"{table.where(row)}: '{video_id}' has another path, label or range on "
-                f"{table.place(first_row)}, or another crop; make them agree, or give each its own id"
+                f"{table.where(row)}: '{video_id}' has another path, label, range or crop on "
+                f"{table.place(first_row)}; make them agree, or give each its own id"
             )
         videos[video_id] = dataclasses.replace(
             known, roles=(*known.roles, (split, role)) if role else known.roles
@@ -75,7 +78,7 @@ def read_manifest(uri: str) -> tuple[list[Video], list[str]]:
         _with_file(video, stamps, table.where(first_rows[video_id]))
         for video_id, video in videos.items()
     ]
-    return stamped, range_notes + crop_notes
+    return stamped, notes
 
 
 def _with_file(video: Video, stamps: dict[str, str], where: str) -> Video:

@@ -99,10 +99,6 @@ def load_dataset(
     return Dataset(listed, chosen, _describe(protocol, chosen), measure, notes)
 
 
-def load_videos(videos: str, splits: str | None, settings: DatasetSettings) -> list[Video]:
-    return load_listing(videos, splits, settings).videos
-
-
 def load_listing(videos: str, splits: str | None, settings: DatasetSettings) -> Listing:
     """The samples as load_dataset names, cuts and labels them, though some may be missing.
 
@@ -118,9 +114,13 @@ def _split_by_folders(
     listing: Listing, wants_folds: bool
 ) -> tuple[list[Video], list[Split], list[str]]:
     """The videos that have a class, their split unless folds must serve, and the notes."""
-    trained = [video for video in listing.videos if (1, "train") in video.roles]
-    require_labels({video.video_id: video.labels for video in trained})
     videos, notes = [video for video in listing.videos if video.labels], list(listing.notes)
+    if not videos:
+        raise UsageError(
+            f"the folders of videos such as '{listing.videos[0].video_id}' give a split, but no "
+            "clear classes; lay them out like train/CLASS/clip.mp4, or list them in a manifest"
+        )
+    require_labels({v.video_id: v.labels for v in listing.videos if (1, "train") in v.roles})
     if unlabelled := [video.video_id for video in listing.videos if not video.labels]:
         notes.append(
             f"Left out for lack of a class folder: {len(unlabelled):,} of the videos, such as "
@@ -129,9 +129,6 @@ def _split_by_folders(
     [split] = manifest_splits(videos)
     if wants_folds or not split.test:
         return videos, [], [*notes, "Folds are used in place of the folders' split."]
-    if all(video.video_id.rpartition("/")[0] == video.label for video in videos):
-        note = "The folders hold no folders of classes, so they are taken for the classes."
-        return videos, [], [*notes, note]
     return videos, [split], [*notes, listing.folder_split]
 
 

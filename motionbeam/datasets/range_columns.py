@@ -16,12 +16,8 @@ from motionbeam.schemas.errors import UsageError
 
 _PER_SECOND = {"seconds": 1, "milliseconds": 1000, "minutes": 1 / 60}
 _PLAIN_WORDS = ("start", "begin", "first", "end", "stop", "last")
-_PAIRED_WORDS = {
-    "in": "out",
-    "out": "in",
-    "on": "off",
-    "off": "on",
-}  # alone, they mean other things
+# Alone, these mean other things.
+_PAIRED_WORDS = {"in": "out", "out": "in", "on": "off", "off": "on"}
 _TRACK_FRAMES = 15  # a shorter range would be of no use
 
 Numbers = NDArray[np.float64]
@@ -37,9 +33,12 @@ class _Column:
     doubt: int  # of several columns for one part, those with the least are read
 
 
-def read_ranges(table: UserTable) -> tuple[list[Range], list[str]]:
-    """Each row's range, and a note on the columns that gave any. Beside frames, times are notes."""
-    headings = [read_heading(name) for name in table.cells.column_names]
+def read_ranges(table: UserTable, footage: Sequence[str]) -> tuple[list[Range], list[str]]:
+    """Each row's range, and a note on the columns that gave any. Beside frames, times are notes.
+
+    `footage` names the columns that say what the range is taken from.
+    """
+    headings = [read_heading(name) for name in table.cells.column_names if name not in footage]
     columns = _find_columns(table, headings)
     in_frames = [column for column in columns if column.unit == "frames"]
     first, last, frame_columns = _read_ends(table, in_frames)
@@ -62,7 +61,7 @@ def read_ranges(table: UserTable) -> tuple[list[Range], list[str]]:
             is_unread = is_lacking & table.is_given(column.name)
             table.refuse(is_unread, column.name, f"cannot be used, as {cause}; {FIX}")
     known = {column.name: column.part for column in columns}
-    refuse_unread_range(table.rows(lacks_start | lacks_end), headings, known)
+    refuse_unread_range(table.rows(lacks_start | lacks_end), headings, known, footage)
 
     used = [f"{column.name} ({column.unit})" for column in (*frame_columns, *time_columns)]
     rows = np.column_stack([np.nan_to_num(first), last, np.nan_to_num(start), end]).tolist()
@@ -152,6 +151,7 @@ def _read_ends(
         if length_column:
             table.rows(is_open).refuse(length == 0, length_column.name, "must be more than 0")
         # Rounding keeps 0.1 + 0.2 from reaching into a range that starts at 0.3.
+        end = end.copy()  # Arrow's memory is read-only
         end[is_open] = np.round(np.nan_to_num(start[is_open]) + length - in_frames, 9)
     return start, end, [column for column in (start_column, end_column, length_column) if column]
 

@@ -4,7 +4,8 @@ import dataclasses
 import math
 from typing import NamedTuple
 
-from motionbeam.schemas.errors import UsageError, VideoError
+from motionbeam.schemas.clock import Clock
+from motionbeam.schemas.errors import UsageError
 from motionbeam.schemas.records import Video
 
 
@@ -16,22 +17,16 @@ class Range(NamedTuple):
     seconds: tuple[float, float | None] | None = None
 
 
-def in_frames(video: Video, fps: float) -> Video:
+def in_frames(video: Video, clock: Clock) -> Video:
     """The video with its range in seconds, if any, as frames. Its video_id stays.
 
     Each end goes to the nearest frame boundary, so ranges that touch share no frame.
-    Raises VideoError if there is such a range and `fps` is 0 (unknown).
     """
     if video.seconds is None:
         return video
-    if not fps > 0:
-        raise VideoError(
-            "the range is in seconds, but the file states no frame rate; give first_frame and "
-            "last_frame instead"
-        )
     start, end = video.seconds
-    first = math.floor(start * fps + 0.5)
-    last = None if end is None else max(first, math.floor(end * fps + 0.5) - 1)
+    first = clock.boundary(start)
+    last = None if end is None else max(first, clock.boundary(end) - 1)
     return dataclasses.replace(video, first_frame=first, last_frame=last, seconds=None)
 
 

@@ -21,11 +21,11 @@ Paths = Sequence[Sequence[str]]  # the folders of each video_id
 class _Layout(NamedTuple):
     roles: dict[str, str]  # "train", "val" or "test", by the folder's name
     role_depth: int
-    class_depth: int | None
+    class_depth: int | None  # None if the folders show no classes
 
 
 def read_folders(videos: Sequence[Video]) -> tuple[list[Video], str]:
-    """The videos with the labels and roles that their ids' folders give, and a note on any split."""
+    """The videos with the labels and roles that their folders give, and a note on any split."""
     paths = [video.video_id.split("/")[:-1] for video in videos]
     roles, role_depth, class_depth = _find_layout(paths)
     folders = [_at(path, role_depth) for path in paths]
@@ -57,18 +57,19 @@ def _find_layout(paths: Paths) -> _Layout:
     while len(names := _names_at(paths, top)) == 1 and not _roles_of(names):
         top += 1
     roles = _roles_of(names)
-    is_all_roles = len(roles) == len(names)
     # A lone train/ is a role too, but test1/ and test2/ are not.
     if _is_split(roles) or len(set(roles.values())) == len(names):
         leading = {name for name in roles if roles[name] == "train"} or set(roles)
         if _is_most([len(path) > top + 1 for path in paths if _at(path, top) in leading]):
             return _Layout(roles, top, top + 1)
-    # With videos directly in them, train/ and test/ may also be the classes, but val/ is none.
-    if _is_split(roles) and (is_all_roles or "val" in roles.values()):
-        return _Layout(roles, top, None if "val" in roles.values() and not top else 0)
+    # With videos directly in them, training/ and test/ may be classes like their neighbours.
+    if _is_split(roles) and (len(roles) == len(names) or "val" in roles.values()):
+        return _Layout(roles, top, None)
     roles = _roles_of(_names_at(paths, top + 1))
     if _is_split(roles) and _is_most([_at(path, top + 1) in roles for path in paths]):
-        return _Layout(roles, top + 1, top)
+        # In split1/train/walk/ and walk/train/mouse3/, nothing shows which folder is the class.
+        is_unclear = _is_most([len(path) > top + 2 for path in paths])
+        return _Layout(roles, top + 1, None if is_unclear else top)
     return _Layout({}, 0, 0)
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from motionbeam.datasets.ranges import in_frames
 from motionbeam.schemas.clock import Clock
 from motionbeam.schemas.errors import VideoError
 from motionbeam.schemas.records import Source, Survey, Video
@@ -19,12 +20,7 @@ def make_source(video: Video, digest: str, survey: Survey) -> Source:
             "the range is in seconds, but the file has no frame rate; add an fps column, or give "
             "first_frame and last_frame"
         )
-    if video.seconds:
-        # Each end goes to the nearest frame boundary, so ranges that touch share no frame.
-        clock, (start, end) = Clock(info.fps, survey.times), video.seconds
-        first = clock.boundary(start)
-        last = None if end is None else max(first, clock.boundary(end) - 1)
-        video = replace(video, first_frame=first, last_frame=last, seconds=None)
+    video = in_frames(video, Clock(info.fps, survey.times))
     last, damage = video.last_frame, survey.damage
     return Source(
         video,

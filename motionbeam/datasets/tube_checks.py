@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import ArrayLike
 
+from motionbeam.datasets.labels import with_classes
 from motionbeam.geometry import CORNERS
 from motionbeam.schemas.errors import UsageError
 from motionbeam.schemas.tables import ANNOTATIONS
@@ -35,7 +36,7 @@ def checked_tubes(tubes: pa.Table, where: Callable[[int], str]) -> pa.Table:
     if not len(tubes):
         return tubes
     order = pc.sort_indices(tubes, TUBE_ORDER).to_numpy()
-    tubes = tubes.take(order)
+    tubes = with_classes(tubes.take(order))
 
     def refuse(is_bad: ArrayLike, problem: str) -> None:
         for row in np.flatnonzero(is_bad)[:1]:

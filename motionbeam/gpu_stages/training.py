@@ -13,6 +13,7 @@ import pyarrow as pa
 import torch
 
 from motionbeam.datasets.annotations import annotated_names, rows_by_video, rows_of, truth_of
+from motionbeam.datasets.leaks import content_of
 from motionbeam.gpu_stages.anchor_tubes import AnchorTubes
 from motionbeam.gpu_stages.detection import Detector, detect_steps, load_network
 from motionbeam.gpu_stages.devices import Hardware, choose_hardware
@@ -26,7 +27,6 @@ from motionbeam.schemas.records import Source, Video
 from motionbeam.store import files
 from motionbeam.tubes.anchors import anchor_levels
 from motionbeam.tubes.events import TrainingProgress, TrainingSummary, VideoFailed, VideoStep
-from motionbeam.tubes.leaks import content_of
 from motionbeam.tubes.model import (
     MODEL_FILE,
     DetectorModel,

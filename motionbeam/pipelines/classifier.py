@@ -11,8 +11,8 @@ from typing import Any
 from safetensors import SafetensorError
 
 from motionbeam.classify.labelling import Labeller
+from motionbeam.datasets.leaks import Content, content_of
 from motionbeam.pipelines.fits import Fit, Variant
-from motionbeam.pipelines.trained_videos import Content, content_of
 from motionbeam.schemas.errors import UsageError
 from motionbeam.schemas.locations import redact
 from motionbeam.schemas.settings import Settings, VideoSettings
@@ -35,7 +35,7 @@ class Classifier:
     given_video: Mapping[str, Any]  # that section as training was given it
     used_boxes: bool
     arrays: str  # the file of codebooks and SVMs
-    trained_on: Sequence[Content] | None  # None if it was saved without them
+    trained_on: Sequence[Content]  # an older model does not say
 
     def settings_under(self, changes: Mapping[str, Any], has_boxes: bool) -> Settings:
         """The model's settings with a user's changes. Given boxes replace its person detector."""
@@ -76,7 +76,7 @@ def save_classifier(run: RunFolder, fit: Fit, used_boxes: bool) -> None:
         "used_boxes": used_boxes,
         "given_video": fit.job.settings.video.to_dict(),
         "settings": {section: settings[section] for section in SAVED_SETTINGS},
-        "trained_on": [content_of(clip.source)._asdict() for clip in fit.train],
+        "trained_on": [content_of(clip.source) for clip in fit.train],
     }
     run.write_document(DESCRIPTION, files.to_json(description))
 
@@ -133,9 +133,7 @@ def load_classifier(run: RunFolder) -> Classifier:
             description["given_video"],
             description["used_boxes"],
             run.path(ARRAYS_FOLDER, description["arrays"]),
-            [Content(**one) for one in description["trained_on"]]
-            if "trained_on" in description
-            else None,
+            list(map(tuple, description.get("trained_on", ()))),
         )
     except UsageError:
         raise

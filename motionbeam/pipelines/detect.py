@@ -6,6 +6,7 @@ from typing import Any
 import pyarrow as pa
 
 from motionbeam.datasets.annotations import annotated_names, rows_of, truth_of
+from motionbeam.datasets.labels import with_classes
 from motionbeam.pipelines.detector_inputs import list_sides, require_tubes_extra
 from motionbeam.pipelines.evaluate import read_annotations, score_annotated
 from motionbeam.pipelines.inspection import inspect_videos
@@ -48,7 +49,7 @@ def detect(
             f"the model fixes the 'detector' settings at {trained.detector.to_dict()}; "
             "leave them out, or train another"
         )
-    listed, training = list_sides(videos, splits, "test")
+    listed, training, notes = list_sides(videos, splits, "test")
     truth = None if annotations is None else _read_truth(annotations, listed, training)
     job = Job(run, resolved, runner or Runner(), [*detector.folders, *(one.uri for one in listed)])
     if job.is_local:
@@ -69,10 +70,11 @@ def detect(
         errors = errors_table(inspect=unreadable, decode=damage_of(done), detect=found.failed)
         run.write_table("errors", errors)
         run.write_table("videos", table)  # last, since it shows that the tables are complete
-        metrics, notes = None, found.notes
+        metrics, notes = None, [*notes, *found.notes]
         if truth is not None:
             opened = {source.video.video_id: source.video for source in sources}
             truth = truth_of(truth, [opened.get(video.video_id, video) for video in listed])
+            truth = with_classes(truth, detector.model.classes)
             metrics = {
                 "format_version": FORMAT_VERSION,
                 **score_annotated(truth, run.read_table("tubes", TUBES), "voc"),

@@ -16,6 +16,7 @@ from motionbeam.datasets.annotations import (
     truth_of,
     video_named,
 )
+from motionbeam.datasets.labels import with_classes
 from motionbeam.datasets.names import NameIndex
 from motionbeam.datasets.splits import read_lines
 from motionbeam.datasets.stored_splits import is_pickle, stored_test_videos
@@ -82,6 +83,7 @@ def read_annotations(path: Location, videos: Sequence[Video]) -> pa.Table:
 def _score(
     truth: pa.Table, tubes: pa.Table, protocol: tube_map.Protocol, trimmed: bool
 ) -> dict[str, Any]:
+    tubes = with_classes(tubes, truth["label"].drop_null().unique().to_pylist())
     missed = _only_in(*(table.filter(table["label"].is_valid()) for table in (truth, tubes)))
     return tube_map.evaluate_tubes(truth, tubes, protocol, trimmed) | {"missed_videos": missed}
 

@@ -20,7 +20,7 @@ from motionbeam.pipelines.predict_metrics import score_new_videos, with_true_lab
 from motionbeam.pipelines.report import with_report
 from motionbeam.pipelines.results import JobResult
 from motionbeam.pipelines.runner import Runner
-from motionbeam.pipelines.trained_videos import recover_content, trained_among
+from motionbeam.pipelines.trained_videos import trained_among
 from motionbeam.pipelines.verdicts import Fusion, svm_rows
 from motionbeam.schemas.errors import UsageError
 from motionbeam.schemas.locations import Location
@@ -72,7 +72,10 @@ def predict(
         result = intake.publish()
         rows, _ = fusion.apply(svm_rows(intake, listed, None, margins, labeller), intake)
         rows = with_true_labels(rows, listed, labeller.classes)
-        trained = _trained(intake, classifier, model_run, actors) if labels else set()
+        sources = [clip.source for clip in intake.clips.values()]
+        trained = trained_among(sources, classifier, model_run) if labels else None
+        if actors.detector and trained is not None:
+            trained |= actors.detector.seen_content(sources)
         metrics, warnings = score_new_videos(rows, listed, labeller.classes, trained)
         predictions = pa.Table.from_pylist(rows, PREDICTIONS)
         run.write_table("predictions", predictions)
@@ -91,17 +94,6 @@ def predict(
             )
         result = dataclasses.replace(result, predictions=predictions, metrics=metrics, notes=notes)
         return with_report(run, result)
-
-
-def _trained(
-    intake: Intake, classifier: Classifier, model_run: RunFolder, actors: Actors
-) -> set[str] | None:
-    """The video_ids that the classifier or the detector has learnt from, if that can be told."""
-    sources, content = [clip.source for clip in intake.clips.values()], classifier.trained_on
-    if content is None and (content := recover_content(model_run, sources)) is None:
-        return None
-    by_detector = actors.detector.seen_content(sources) if actors.detector else set()
-    return trained_among(content, sources) | by_detector
 
 
 def _score(intake: Intake, classifier: Classifier) -> dict[str, list[float]]:

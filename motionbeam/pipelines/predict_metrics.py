@@ -30,8 +30,8 @@ def score_new_videos(
     notes = []
     if others:
         notes.append(
-            f"Not scored, as their label or folder is no class of the model: {len(others):,} of the "
-            f"videos, such as {others[0].video_id} ('{others[0].label}')."
+            f"Not scored, as their label or folder is no class of the model: {len(others):,} of "
+            f"the videos, such as {others[0].video_id} ('{others[0].label}')."
         )
     if seen:
         notes.append(

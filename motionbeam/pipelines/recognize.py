@@ -54,7 +54,7 @@ def recognize(
     lists = None if splits is None else os.fspath(splits)
     given = load_dataset(os.fspath(videos), lists, settings.dataset, settings.folds.is_by_group)
     if given.splits and settings.folds.is_by_group:
-        option = "--group-by" if settings.folds.group_by else "folds.count=groups"
+        option = "--group-by" if settings.folds.group_by else "--fold-per-group"
         raise UsageError(f"{option} makes folds, but there are splits already; drop one of them")
     dataset = _with_splits(given, settings, {})
     classes = sorted({label for video in dataset.videos for label in video.labels})
@@ -105,12 +105,13 @@ def _with_splits(dataset: Dataset, settings: Settings, digests: Mapping[str, str
     grouping = group_videos(dataset.videos, settings.folds.group_by, digests)
     folds = make_folds(dataset.videos, grouping, settings.folds.count, settings.seed)
     untested = untested_classes(folds, dataset.videos)
-    pooled = ["So class-mean accuracy and mAP are taken over all the folds together."]
+    if untested:
+        untested.append("So class-mean accuracy and mAP are taken over all the folds together.")
     return dataclasses.replace(
         dataset,
         splits=folds,
         description=f"{len(folds)} folds of {grouping.description}",
-        warnings=[*grouping.notes, *untested, *pooled * bool(untested)],
+        warnings=[*grouping.notes, *untested],
         is_pooled=bool(untested),
     )
 

@@ -1,6 +1,7 @@
 """The `train-detector` job. It runs in this process, on one device, and needs no Beam."""
 
 import contextlib
+import dataclasses
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -68,18 +69,18 @@ def train_detector(
     if runner.beam_args:
         raise UsageError(f"unknown option {runner.beam_args[0]}; training takes no Beam options")
     require_tubes_extra()
-    listed, tested = list_sides(videos, splits, "train")
+    listed, tested, notes = list_sides(videos, splits, "train")
     listed = with_folder_fps(listed, settings.dataset.folder_fps)
     truth = read_annotations(annotations, [*listed, *tested])
     _require_every_class(truth, listed, tested)
-    grouping = group_videos(listed, settings.folds.group_by)
+    grouping = group_videos(_with_tube_labels(listed, truth), settings.folds.group_by)
 
     import torch  # here, because it is optional and slow to load
 
     from motionbeam.gpu_stages import survey, training
     from motionbeam.tubes.events import TrainingProgress
 
-    notes = copies_in_files(listed, tested, survey.digest_if_readable)
+    notes += copies_in_files(listed, tested, survey.digest_if_readable)
     for note in notes:  # now too, as training may take days
         runner.on_progress(Progress("Checking the split", 1, 1, 1, note))
 
@@ -153,6 +154,14 @@ def _describe(summary: "TrainingSummary") -> list[str]:
             f"such as {summary.unannotated[0]}."
         )
     return notes
+
+
+def _with_tube_labels(videos: Sequence[Video], truth: pa.Table) -> list[Video]:
+    """The groups must suit the classes that are learnt, whatever the videos' folders say."""
+    pairs = truth_of(truth, videos).select(["video_id", "label"]).drop_null()
+    rows = pairs.group_by("video_id").aggregate([("label", "distinct")]).to_pylist()
+    labels = {row["video_id"]: tuple(sorted(row["label_distinct"])) for row in rows}
+    return [dataclasses.replace(video, labels=labels.get(video.video_id, ())) for video in videos]
 
 
 def _require_every_class(truth: pa.Table, train: Sequence[Video], test: Sequence[Video]) -> None:

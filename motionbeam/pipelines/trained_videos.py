@@ -2,12 +2,11 @@
 
 import itertools
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from typing import NamedTuple
-
-import numpy as np
+from collections.abc import Sequence
 
 from motionbeam.datasets.files import base_name
+from motionbeam.datasets.leaks import Content, sharing_frames
+from motionbeam.pipelines.classifier import Classifier
 from motionbeam.pipelines.inspection import read_inspections
 from motionbeam.pipelines.stored import video_of
 from motionbeam.schemas.records import Source, Video
@@ -16,47 +15,21 @@ from motionbeam.steps.inspection import version_key
 from motionbeam.store.run_folder import RunFolder
 
 
-class Content(NamedTuple):
-    """The pixels of a sample."""
-
-    digest: str
-    first_frame: int
-    last_frame: int | None
-    crop: Sequence[int] | None = None
-
-    def corners(self) -> list[list[float]]:
-        """The start and the excluded end of a block in time, x and y."""
-        left, top, right, bottom = self.crop or (0, 0, np.inf, np.inf)
-        stop = np.inf if self.last_frame is None else self.last_frame + 1
-        return [[self.first_frame, left, top], [stop, right, bottom]]
+def trained_among(
+    sources: Sequence[Source], classifier: Classifier, run: RunFolder
+) -> set[str] | None:
+    """The video_ids that the classifier of `run` has learnt from; None if that cannot be told."""
+    content = classifier.trained_on or _content_in_tables(run, sources)
+    return None if content is None else sharing_frames(content, sources)
 
 
-def content_of(source: Source) -> Content:
-    video = source.video
-    return Content(source.digest, video.first_frame, video.last_frame, video.crop)
+def _content_in_tables(run: RunFolder, sources: Sequence[Source]) -> list[Content] | None:
+    """For an older model, which lists no videos: what its run says of these files.
 
-
-def trained_among(trained_on: Iterable[Content], sources: Iterable[Source]) -> set[str]:
-    """The video_ids that share a pixel with training."""
-    corners = defaultdict(list)
-    for content in trained_on:
-        corners[content.digest].append(content.corners())
-    blocks = {digest: np.array(own) for digest, own in corners.items()}
-
-    def is_trained(source: Source) -> bool:
-        (start, stop), others = content_of(source).corners(), blocks[source.digest]
-        return bool(((others[:, 0] < stop) & (others[:, 1] > start)).all(axis=1).any())
-
-    return {one.video.video_id for one in sources if one.digest in blocks and is_trained(one)}
-
-
-def recover_content(run: RunFolder, sources: Sequence[Source]) -> list[Content] | None:
-    """For a model that does not list its videos: what its run's tables say of these files.
-
-    None if the model has been parted from them.
+    None if the model has been parted from its run.
     """
     rows, inspections = run.read_table("videos", VIDEOS).to_pylist(), read_inspections(run)
-    if not (rows and inspections and run.names("predictions")):
+    if not (rows and inspections):
         return None
     videos: dict[str, list[Video]] = defaultdict(list)
     uris_by_name = defaultdict(set)
@@ -65,16 +38,13 @@ def recover_content(run: RunFolder, sources: Sequence[Source]) -> list[Content] 
             videos[row["uri"]].append(video_of(row))
             uris_by_name[base_name(row["uri"])].add(row["uri"])
     names = {source.digest: base_name(source.video.uri) for source in sources}
-    content = []
+    content: list[Content] = []
     for table in inspections:
-        for key, stamp, digest in zip(
-            *table.select(["key", "stamp", "digest"]).to_pydict().values(), strict=True
-        ):
+        columns = table.select(["key", "stamp", "digest"]).to_pydict().values()
+        for key, stamp, digest in zip(*columns, strict=True):
             if digest in names:
                 # Only a key says which file was inspected. Most likely it has kept its name.
                 uris = itertools.chain(uris_by_name[names[digest]], videos)
                 uri = next((uri for uri in uris if version_key(uri, stamp) == key), "")
-                content += [
-                    Content(digest, v.first_frame, v.last_frame) for v in videos.get(uri, ())
-                ]
+                content += [(digest, v.first_frame, v.last_frame) for v in videos.get(uri, ())]
     return content

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
+from motionbeam.datasets.leaks import named_among, sharing_frames
 from motionbeam.pipelines.detector_inputs import DETECTOR_FOLDER
 from motionbeam.pipelines.job import Job
 from motionbeam.pipelines.networks import run_network
@@ -25,7 +26,6 @@ from motionbeam.steps.detection import (
 from motionbeam.store.keys import make_key
 from motionbeam.store.run_folder import RunFolder
 from motionbeam.transforms.stage import Item, Stage, Work, each
-from motionbeam.tubes.leaks import named_among, sharing_frames
 from motionbeam.tubes.model import DetectorModel, read_model, require_fusable
 
 

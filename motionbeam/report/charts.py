@@ -58,7 +58,7 @@ def _per_class(results: Results, index: Mapping[str | None, int]) -> dict[str, A
             rows[label] |= {f"AP @{name}": own["video_ap"][name] for name in ("0.2", "0.5", "0.75")}
             rows[label]["Frame AP"] = own["frame_ap"]
     elif verdicts := results.verdicts:
-        if results.job == "recognize":
+        if "accuracy" in results.metrics:
             sizes = Counter(label for row in verdicts.rows for label in row["labels"])
             for label, own in results.metrics["per_class"].items():
                 rows[label] = {"Tested": sizes[label], "Accuracy": own["accuracy"], "AP": own["ap"]}

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from motionbeam.datasets.leaks import Content, content_of, sharing_frames
 from motionbeam.metrics.tube_map import evaluate_tubes
 from motionbeam.schemas.records import Source
 from motionbeam.schemas.tables import TUBES
 from motionbeam.tubes.events import VideoEnd, VideoStep, VideoTubes, link_videos
-from motionbeam.tubes.leaks import content_of, sharing_frames
 from motionbeam.tubes.model import DetectorModel
 from motionbeam.tubes.tracks import Clip
 
@@ -49,7 +49,7 @@ def unseen_groups(
     held_out: set[str],
     sources: Sequence[Source],
     groups: Mapping[str, str],
-    inherited: Sequence[tuple[str, int, int]],
+    inherited: Sequence[Content],
 ) -> set[str]:
     """`held_out` without the groups that share a frame with training or with `inherited`."""
     while True:

@@ -10,7 +10,8 @@ import pytest
 from motionbeam.datasets.listing import list_videos
 from motionbeam.datasets.ranges import in_frames
 from motionbeam.datasets.splits import manifest_splits
-from motionbeam.schemas.errors import UsageError, VideoError
+from motionbeam.schemas.clock import Clock
+from motionbeam.schemas.errors import UsageError
 from motionbeam.schemas.records import Split, Video
 
 
@@ -84,18 +85,17 @@ def test_seconds_beside_frames_are_only_notes(read):
         ("path\na.avi\nb.avi\na.avi", "line 4: 'a.avi' is also on line 2"),
         ("path,id\na.avi,x\nb.avi,x", "line 3: 'x' is also on line 2"),
         ("path,role\na.avi,train\na.avi,test", "line 3: 'a.avi' is also on line 2"),
-        ("path,label,split\na.avi,x,1\na.avi,y,2", "line 3: .* another path, label or range"),
+        ("path,label,split\na.avi,x,1\na.avi,y,2", "line 3: .* another path, label, range or crop"),
         ("path,first_frame,last_frame\na.avi,5,4", "last_frame '4' is before first_frame"),
         ("path,first_frame,start_frame\na.avi,5,4", "both first_frame and start_frame"),
-        ("path,start,end\na.avi,1.5,3", "line 2: start '1.5' cannot be used"),
+        ("path,start,end\na.avi,1,3", "line 2: start '1' cannot be used"),
         ("path,first_frame,end_seconds\na.avi,5,3", "end_seconds '3' cannot be used"),
         ("path,start_time,end_time\na.avi,3,3", "end_time '3' is not after start_time"),
         ("path,start_time\na.avi,-1", "is not a number of seconds"),
-        ("path,start_time\na.avi,1:30", "is not a plain number"),
+        ("path,start_time\na.avi,1m30", "is not a plain number"),
         ("path,role,start_s,end_s\na.avi,train,0,2\na.avi,test,1.9,", "in both test"),
         ("path,role,start_s\na.avi,train,\na.avi,test,1.9", "in both test"),
         ("path,role,last_frame,start_s\na.avi,train,5,\na.avi,test,,9", "use one unit"),
-        ("path,Start (ms)\na.avi,1.5", "cannot be used"),
         ("path,labels\na.avi,['x' 'y']", "has brackets"),
         ("path,label,labels\na.avi,x,y", "is given beside a label"),
         ("path,role\na.avi,trian", "role 'trian' is not train, test or val"),
@@ -129,12 +129,10 @@ def test_touching_ranges_in_seconds_share_no_frame(read):
     assert manifest_splits(videos) == [
         Split(1, ("a.avi#0s-0.067s", "a.avi#2.5s-"), ("a.avi#0.067s-2.5s",))
     ]
-    framed = [in_frames(video, 29.97) for video in videos]
+    framed = [in_frames(video, Clock(29.97)) for video in videos]
     ranges = sorted((video.first_frame, video.last_frame) for video in framed)
     assert ranges == [(0, 1), (2, 74), (75, None)]
-    assert [in_frames(video, 0) for video in framed] == framed
-    with pytest.raises(VideoError, match="states no frame rate"):
-        in_frames(videos[0], 0)
+    assert [in_frames(video, Clock(1)) for video in framed] == framed
 
 
 def test_missing_numbers_as_r_and_pandas_write_them_are_blank(read):

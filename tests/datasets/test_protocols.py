@@ -1,6 +1,6 @@
 import pytest
 
-from motionbeam.datasets.protocols import load_dataset, load_videos
+from motionbeam.datasets.protocols import load_dataset, load_listing
 from motionbeam.schemas.errors import UsageError
 from motionbeam.schemas.records import Split
 from motionbeam.schemas.settings import DatasetSettings
@@ -81,16 +81,18 @@ def test_kth_ranges_count_from_zero_and_people_choose_the_side(load):
     ]
     [split] = dataset.splits
     assert len(split.train) == 3 and split.test == ("person22_boxing_d1_uncomp.avi#0-91",)
-    assert load("kth", loader=load_videos) == dataset.videos
+    assert load("kth", loader=load_listing).videos == dataset.videos
 
 
 def test_extraction_needs_only_some_of_the_videos(load):
-    videos = load("kth", {"person01_boxing_d1_uncomp.avi": None}, loader=load_videos)
+    videos = load("kth", {"person01_boxing_d1_uncomp.avi": None}, loader=load_listing).videos
     assert [video.last_frame for video in videos] == [91, 39]
 
 
 def test_new_videos_need_no_lists(load):
-    [video] = load("kth", dict.fromkeys(LAYOUTS["kth"]) | {"new.avi": ""}, loader=load_videos)
+    [video] = load(
+        "kth", dict.fromkeys(LAYOUTS["kth"]) | {"new.avi": ""}, loader=load_listing
+    ).videos
     assert (video.video_id, video.last_frame) == ("new.avi", None)
 
 

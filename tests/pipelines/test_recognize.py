@@ -1,5 +1,6 @@
 import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pyarrow.parquet as pq
@@ -7,6 +8,7 @@ import pytest
 import yaml
 
 import motionbeam
+from motionbeam.cli.messages import print_result
 from motionbeam.datasets.synthetic import draw_clip, write_video
 from motionbeam.schemas.tables import to_matrix
 from motionbeam.steps import svms
@@ -177,3 +179,32 @@ def test_nothing_to_learn_from_is_explained(tmp_path):
         motionbeam.MotionbeamError, match=r"no training video with trajectories \(videos: 4 still"
     ):
         motionbeam.recognize(tmp_path / "videos", tmp_path / "run")
+
+
+@pytest.mark.parametrize("lists_its_videos", [True, False])
+def test_predict_scores_only_new_videos_of_known_classes(
+    trained, video_set, tmp_path, capsys, lists_its_videos
+):
+    model, new = shutil.copytree(trained[0], tmp_path / "model"), tmp_path / "new"
+    if not lists_its_videos:  # as releases before this one saved it
+        description = json.loads((model / "models/classifier.json").read_text())
+        del description["trained_on"]
+        (model / "models/classifier.json").write_text(json.dumps(description))
+    write_clip(new / "Jump/right.avi", "jump", seed=101)
+    write_clip(new / "kick/wrong.avi", "jump", seed=102)
+    write_clip(new / "unsorted/other.avi", "wave", seed=103)
+    shutil.copy(video_set / "videos/wave/wave_02.avi", new / "kick/renamed.avi")
+
+    result = motionbeam.predict(new, tmp_path / "out", model=model)
+    metrics = json.loads((tmp_path / "out/metrics.json").read_text())
+    assert metrics == result.metrics
+    assert (metrics["accuracy"], metrics["num_test"]) == (50, 2)
+    assert metrics["trained_videos"] == ["kick/renamed.avi"]
+    labels = by_video(result.predictions, "label")
+    assert (labels["Jump/right.avi"], labels["unsorted/other.avi"]) == ("jump", None)
+    assert "On the new videos with a known class: 2." in Path(result.report).read_text()
+    print_result(result)
+    assert "Accuracy: 50.0% (1 of 2 right" in capsys.readouterr().out
+
+    result = motionbeam.predict(new / "unsorted", tmp_path / "out", model=model)
+    assert result.metrics is None and not (tmp_path / "out/metrics.json").exists()
