@@ -21,8 +21,9 @@ _JOINERS = re.compile("[\u200c\u200d\ufe0e\ufe0f]")  # part of the spelling in P
 
 
 def label_key(label: str) -> str:
-    """What two spellings share if they differ only in case, spaces or invisible characters."""
-    return _tidy(unicodedata.normalize("NFKC", _JOINERS.sub("", label)).casefold())
+    """What two spellings share if they differ only in case, spaces or a full stop at the end."""
+    key = _tidy(unicodedata.normalize("NFKC", _JOINERS.sub("", label)).casefold())
+    return key.removesuffix(".") or key
 
 
 def with_one_spelling(videos: Sequence[Video]) -> tuple[list[Video], list[str]]:
@@ -37,15 +38,16 @@ def with_one_spelling(videos: Sequence[Video]) -> tuple[list[Video], list[str]]:
     listed = ", ".join(merged[:_MAX_NAMED])
     if len(merged) > _MAX_NAMED:
         listed += f", and {len(merged) - _MAX_NAMED:,} more"
-    note = f"Labels that differ only in case or spaces are one class: {listed}."
+    note = f"Labels that are spelled nearly alike are one class: {listed}."
     return respelled(videos, spellings), [note] if merged else []
 
 
 def commonest_spellings(counts: Mapping[str, int]) -> dict[str, str]:
     """The name of each label's class, which is empty if the label has nothing visible."""
     firsts = {"": ""}
-    # Among equals, plain text in lower case wins.
-    for label in sorted(counts, key=lambda one: (counts[one], one.isascii(), one), reverse=True):
+    # Among equals, short plain text in lower case wins.
+    ranks = {label: (count, -len(label), label.isascii(), label) for label, count in counts.items()}
+    for label in sorted(ranks, key=ranks.__getitem__, reverse=True):
         firsts.setdefault(label_key(label), _tidy(label))
     return {label: firsts[label_key(label)] for label in counts}
 

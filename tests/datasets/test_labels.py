@@ -9,7 +9,8 @@ TUBES = "video_id,tube_id,label,frame,x1,y1,x2,y2,score\n"
 
 
 @pytest.mark.parametrize(
-    "other", ["Sit Down", "sit\xa0down", "sit  down", "sit down\u200b", "\ufeffSIT DOWN"]
+    "other",
+    ["Sit Down", "sit\xa0down", "sit  down", "sit down.", "sit down\u200b", "\ufeffSIT DOWN"],
 )
 def test_spellings_of_a_label_are_one_class(write, tmp_path, other):
     labels = "sit down", other, "sit down", "sit up"
