@@ -115,7 +115,8 @@ def _rules(videos: Sequence[Video]) -> Iterator[_Rule]:
     keys = {video_id: match[0] for video_id, match in matches.items() if match}
     yield _Rule("_gNN_ in the names", keys, "stated")
 
-    if _joins_files(videos, stems := _without_counters(names)):
+    stems = _without_counters(names)
+    if len(set(stems.values())) < len(set(names.values())):
         yield _Rule("the names without their last number", stems, "possible")
         # As for walk/mouse3/001.mp4, whose source is the same in rest/mouse3.
         keys = {video.video_id: f"{_folder(video)}/{stems[video.video_id]}" for video in videos}

@@ -146,6 +146,12 @@ def test_clips_that_are_only_numbered_stay_apart(pattern):
     assert (grouping.description, grouping.notes) == ("6 groups by file", [])
 
 
+def test_namesakes_with_no_number_stay_apart():
+    assert group_videos(named("a/x.avi", "a/y.avi", "b/x.avi", "b/y.avi")).description == (
+        "4 groups by file"
+    )
+
+
 def test_a_class_with_one_source_does_not_undo_the_others_groups():
     sources = "a/m1", "a/m2", "b/m3"
     grouping = group_videos(named(*(f"{source}_{n}" for source in sources for n in (1, 2))))
