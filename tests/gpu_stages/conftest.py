@@ -65,6 +65,7 @@ def tiny_settings():
                 "pool_pairs": 256,
                 "validation_share": 0.25,
                 "device": "cpu",
+                "precision": "float32",  # or the result would depend on the CPU
             },
             "detection": {"device": "cpu", "precision": "float32"},
         }

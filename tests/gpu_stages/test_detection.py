@@ -107,7 +107,7 @@ def test_running_out_of_memory_lowers_the_batch_size(load, figures, monkeypatch)
 
 
 def test_padded_frames_give_boxes_in_source_pixels(load, figures):
-    videos = figures.videos[:2]
+    videos = figures.videos
     found = detect_tubes(load(padding=(12, 10), trimming="on"), videos)
     assert score_events(truth_of(figures.annotations, videos), found)["frame_map"] > 80
     frame = frames.Frame(videos[0], VideoInfo(160, 120, 25, 30), 7, None)
