@@ -1,5 +1,6 @@
-"""Read action tubes, true or detected, from any supported format."""
+"""Read action tubes, true or detected, from any supported format, and match them to videos."""
 
+import os
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
@@ -21,12 +22,36 @@ from motionbeam.datasets.tube_checks import TUBE_ORDER
 from motionbeam.datasets.ucf24 import pyannot_tubes, read_final_annots
 from motionbeam.datasets.user_tables import PARQUET_EXTENSIONS, TABLE_EXTENSIONS
 from motionbeam.schemas.errors import UsageError
+from motionbeam.schemas.locations import Location
 from motionbeam.schemas.records import Video
 
 KEY_FRAMES = "#keyframes"  # after a path, leaves out the boxes that CVAT interpolated
 
 
-def read_tubes(path: str, videos: Sequence[Video] = ()) -> pa.Table:
+def read_annotations(
+    path: Location,
+    videos: Sequence[Video],
+    others: Sequence[Video] = (),
+    keep_unmatched: bool = False,
+) -> pa.Table:
+    """The rows of these videos, and of the files of their ranges, ready for `truth_of`.
+
+    `others` are the rest of the user's videos, whose rows could otherwise pass to a namesake.
+    """
+    known = [*videos, *others]
+    tubes = read_tubes(os.fspath(path), videos, others)
+    tubes = align_video_ids(tubes, [video.video_id for video in known])
+    matched = rows_of(tubes, annotated_names(tubes, videos).values())
+    if videos and not len(matched):
+        found = f", only others such as '{tubes['video_id'][0]}'" if len(tubes) else ""
+        raise UsageError(
+            f"{os.fspath(path)} annotates none of the videos{found}; it must name one of them, "
+            f"such as '{videos[0].video_id}'"
+        )
+    return tubes if keep_unmatched else matched
+
+
+def read_tubes(path: str, videos: Sequence[Video] = (), others: Sequence[Video] = ()) -> pa.Table:
     """The tubes of a file, a folder of files or a run folder, in ANNOTATIONS' schema.
 
     CVAT's and DALY's files are matched to `videos`, whose headers are read. DALY's needs them.
@@ -37,12 +62,12 @@ def read_tubes(path: str, videos: Sequence[Video] = ()) -> pa.Table:
         return read_native_tubes(parquet_files)
     extension = files.extension(uri)
     if is_folder or extension in CVAT_EXTENSIONS:
-        return read_cvat(uri, Footage(videos), key_frames_only=path.endswith(KEY_FRAMES))
+        return read_cvat(uri, Footage(videos, others), key_frames_only=path.endswith(KEY_FRAMES))
     if extension in (*TABLE_EXTENSIONS, ".txt"):
         return read_native_tubes([uri])
     if extension in PICKLE_EXTENSIONS:
         if is_daly(content := load_pickle(uri)):
-            return daly_tubes(uri, content, Footage(videos))
+            return daly_tubes(uri, content, Footage(videos, others))
         return (act_tubes if is_act(content) else pyannot_tubes)(uri, content)
     if extension == ".mat":
         return read_final_annots(uri)

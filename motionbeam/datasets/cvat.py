@@ -2,7 +2,6 @@
 
 import itertools
 import math
-import posixpath
 from collections import defaultdict
 from collections.abc import Sequence
 
@@ -10,8 +9,9 @@ import numpy as np
 import pyarrow as pa
 
 from motionbeam.datasets.cvat_files import read_tasks
+from motionbeam.datasets.cvat_matching import match_tasks
 from motionbeam.datasets.cvat_xml import Task
-from motionbeam.datasets.footage import Extent, Footage, base_stem, measure
+from motionbeam.datasets.footage import Extent, Footage, measure
 from motionbeam.datasets.ranges import in_frames
 from motionbeam.datasets.tube_lists import TubeList, require_few_enough
 from motionbeam.schemas.clock import Clock
@@ -24,12 +24,13 @@ _SLACK_FRAMES = 5  # decoders disagree about a video's last few
 def read_cvat(uri: str, footage: Footage, key_frames_only: bool = False) -> pa.Table:
     """A checked ANNOTATIONS table. A track is one tube for each time that it appears."""
     tasks_by_name, found = defaultdict(list), TubeList(uri)
-    for name, task in _named(uri, _annotated_tasks(uri), footage):
+    exported = _checked_tasks(uri)
+    for name, (_, task) in zip(match_tasks(uri, exported, footage), exported, strict=True):
         tasks_by_name[name].append(task)
     for name, tasks in tasks_by_name.items():
         tasks.sort(key=lambda task: task.first)
         _check_apart(name, tasks)
-        samples = footage.samples.get(name, [])
+        samples = footage.wanted(name)
         extent = measure(samples[0].uri) if samples else None
         if extent and _misfit(tasks, samples, extent):
             # Headers miscount, so only a decoded count may be held against the annotations.
@@ -42,16 +43,15 @@ def read_cvat(uri: str, footage: Footage, key_frames_only: bool = False) -> pa.T
     return found.table()
 
 
-def _annotated_tasks(uri: str) -> list[tuple[str, Task]]:
+def _checked_tasks(uri: str) -> list[tuple[str, Task]]:
+    """Those with no shapes too, which is all that an export shows of deleted tracks."""
     tasks, num_stretches, num_boxes = [], 0, 0
     for path, task in read_tasks(uri):
         num_stretches += len(task.stretches) or 1
         num_boxes += sum(len(stretch.frames) for stretch in task.stretches)
         require_few_enough(uri, num_stretches, num_boxes)
         _check_shapes(task)
-        # A project's export includes the tasks that nobody has started.
-        if task.stretches or not task.is_in_project:
-            tasks.append((path, task))
+        tasks.append((path, task))
     if not tasks:
         raise UsageError(
             f"{uri} has no annotations in CVAT's XML; export them as 'CVAT for video 1.1'"
@@ -72,46 +72,6 @@ def _check_shapes(task: Task) -> None:
             f"{task.where}: each box lasts one frame, so the frames between them would count as "
             "having no action; in CVAT, draw with Track and not Shape, or merge the shapes (key M)"
         )
-
-
-def _named(uri: str, tasks: Sequence[tuple[str, Task]], footage: Footage) -> list[tuple[str, Task]]:
-    """Each task after the name that its rows get."""
-    places = defaultdict(set)
-    for path, task in tasks:
-        places[task.source].add(_place(path, task))
-    placed = {source for source, own in places.items() if source and _are_places(own, footage)}
-    named = []
-    for path, task in tasks:
-        name = task.source or task.name or path
-        if task.source in placed or _is_named_by_path(task):
-            name = _place(path, task)
-        named.append((footage.find(name, task.where) or name, task))
-    is_unmatched = footage.samples and not any(name in footage.samples for name, _ in named)
-    if is_unmatched and not any(task.source or task.name for _, task in tasks):
-        raise UsageError(
-            f"{uri} does not name its video, as a job's export never does; export the task "
-            f"instead, or rename the file like '{base_stem(next(iter(footage.samples)))}.zip'"
-        )
-    return named
-
-
-def _is_named_by_path(task: Task) -> bool:
-    has_path = bool({"/", "#"} & set(task.name))
-    return has_path and base_stem(task.name) == base_stem(task.source or task.name)
-
-
-def _place(path: str, task: Task) -> str:
-    """CVAT records no folder, so the task's name or the export's place has to tell it."""
-    if _is_named_by_path(task):
-        return task.name
-    return posixpath.join(posixpath.dirname(path), task.source)
-
-
-def _are_places(paths: set[str], footage: Footage) -> bool:
-    """Whether these paths of one source lead to videos, and not just to batches of exports."""
-    if not footage.samples:
-        return len(paths) > 1
-    return any(footage.find(path, "the annotations") for path in sorted(paths) if "/" in path)
 
 
 def _check_apart(name: str, tasks: Sequence[Task]) -> None:

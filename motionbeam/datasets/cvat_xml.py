@@ -39,13 +39,12 @@ class Task:
 
     where: str
     name: str  # a job has none
-    source: str  # the video file's base name; a job, and a task made from images, have none
+    source: str  # the video file's name; a job, and a task made from images, have none
     size: tuple[int, int] | None  # width, height
     first: int
     step: int  # each frame that CVAT shows stands for this many
     last: int | None  # the last frame that is stood for
     offset: int  # what a project's export adds to this task's frame numbers
-    is_in_project: bool
     stretches: list[Stretch] = field(default_factory=list)
     has_marks: bool = False
 
@@ -161,13 +160,12 @@ class _Reader:
                 self._tasks[fields["id"].strip()] = Task(
                     f"{self._where}, task '{fields['name']}'" if self._is_project else self._where,
                     fields["name"].strip(),
-                    fields["source"],
+                    fields["source"].strip(),
                     (int(fields["width"]), int(fields["height"])) if fields["width"] else None,
                     first,
                     step_size,
                     stop - 1 if stop > first else None,
                     offsets[fields["subset"]],
-                    self._is_project,
                 )
                 offsets[fields["subset"]] += stop
         return self._tasks

@@ -24,7 +24,7 @@ def daly_tubes(uri: str, content: Any, footage: Footage) -> pa.Table:
     found, is_any_measured = TubeList(uri), False
     with laid_out_like(uri, _EXAMPLE):
         for key, video in content["annot"].items():
-            if not (name := footage.find(key, uri)):
+            if not (name := footage.find(key, uri)) or not footage.wanted(name):
                 continue
             metadata, file = content["metadata"][key], footage.samples[name][0].uri
             seconds = float(metadata["duration"])

@@ -58,32 +58,52 @@ def file_names(video: Video) -> list[str]:
     return ["/".join(parts[start:]) for start in range(len(parts))]
 
 
+def _file_name(video: Video) -> str:
+    return next(iter(file_names(video)), video.video_id)
+
+
 def base_stem(name: str) -> str:
     """A video's name without its folders, extension or range."""
     return posixpath.basename(bare_name(RANGE_SUFFIX.sub("", name)))
 
 
 class Footage:
-    """Finds videos for formats that know them only by the names of their files."""
+    """Finds videos for formats that know them only by the names of their files.
 
-    def __init__(self, videos: Sequence[Video]) -> None:
+    The annotations of `others` are not wanted, but must not pass to a namesake among `videos`.
+    """
+
+    def __init__(self, videos: Sequence[Video], others: Sequence[Video] = ()) -> None:
         # By the name that their rows in an ANNOTATIONS table may have: their own, or their file's.
         self.samples: dict[str, list[Video]] = defaultdict(list)
+        self.paths: dict[str, str] = {}  # by the key in `samples` of each file
         self._paths_by_stem: dict[str, dict[str, str]] = defaultdict(dict)
-        for video in videos:
-            file = next(iter(file_names(video)), video.video_id)
+        self._wanted_ids = {video.video_id for video in videos}
+        for video in (*videos, *others):
+            file = _file_name(video)
             for name in {file, video.video_id}:
                 self.samples[name].append(video)
             path = video.uri.partition("::")[0].partition("?")[0] if files.is_url(video.uri) else ""
-            path = path or video.uri or file
+            self.paths[file] = path = path or video.uri or file
             self._paths_by_stem[base_stem(path)][file] = f"/{bare_name(path)}"
         self._index = NameIndex(self.samples)
 
+    def wanted(self, name: str) -> list[Video]:
+        """The samples of this name that are among `videos`."""
+        return [video for video in self.samples.get(name, ()) if video.video_id in self._wanted_ids]
+
+    def file_of(self, name: str) -> str:
+        return _file_name(self.samples[name][0])
+
+    def spelled(self, name: str, where: str) -> str | None:
+        """The key in `samples` that `name` spells, with or without its range."""
+        return self._index.find(name, where) or self._index.find(RANGE_SUFFIX.sub("", name), where)
+
     def find(self, name: str, where: str) -> str | None:
         """The key in `samples` that `name` spells, or else of the one file whose path ends so."""
-        file = RANGE_SUFFIX.sub("", name)
-        if found := self._index.find(name, where) or self._index.find(file, where):
+        if found := self.spelled(name, where):
             return found
+        file = RANGE_SUFFIX.sub("", name)
         paths = self._paths_by_stem[base_stem(file)]
         matches = [key for key, path in paths.items() if path.endswith(f"/{bare_name(file)}")]
         if len(matches) > 1:

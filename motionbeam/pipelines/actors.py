@@ -9,10 +9,9 @@ from dataclasses import dataclass, field
 
 import pyarrow as pa
 
-from motionbeam.datasets.annotations import annotated_names, rows_by_video
+from motionbeam.datasets.annotations import annotated_names, read_annotations, rows_by_video
 from motionbeam.datasets.person_boxes import find_bb_files, is_tubes_table, read_bb
 from motionbeam.pipelines.detector_inputs import require_tubes_extra
-from motionbeam.pipelines.evaluate import read_annotations
 from motionbeam.pipelines.job import Job
 from motionbeam.pipelines.networks import ask_worker, run_network
 from motionbeam.pipelines.segments import cut, part_item, part_of

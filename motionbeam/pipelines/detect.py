@@ -1,14 +1,14 @@
 """The `detect` job: videos to the `tubes` table, and its scores if there are annotations."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import pyarrow as pa
 
-from motionbeam.datasets.annotations import annotated_names, rows_of, truth_of
+from motionbeam.datasets.annotations import read_annotations, truth_of
 from motionbeam.datasets.labels import with_classes
 from motionbeam.pipelines.detector_inputs import list_sides, require_tubes_extra
-from motionbeam.pipelines.evaluate import read_annotations, score_annotated
+from motionbeam.pipelines.evaluate import score_annotated
 from motionbeam.pipelines.inspection import inspect_videos
 from motionbeam.pipelines.job import Job
 from motionbeam.pipelines.report import with_report
@@ -17,7 +17,6 @@ from motionbeam.pipelines.runner import Runner
 from motionbeam.pipelines.tubes import SavedDetector, find_tubes
 from motionbeam.schemas.errors import UsageError
 from motionbeam.schemas.locations import Location
-from motionbeam.schemas.records import Video
 from motionbeam.schemas.settings import Settings
 from motionbeam.schemas.tables import FORMAT_VERSION, TUBES, VIDEOS
 from motionbeam.steps.summaries import read_summary
@@ -50,7 +49,12 @@ def detect(
             "leave them out, or train another"
         )
     listed, training, notes = list_sides(videos, splits, "test")
-    truth = None if annotations is None else _read_truth(annotations, listed, training)
+    truth = None if annotations is None else read_annotations(annotations, listed, training)
+    if truth is not None and not len(truth["label"].drop_null()):
+        raise UsageError(
+            "the annotations say that these videos have no action, so mAP is undefined; "
+            "include a video with an annotated action, or leave out --annotations"
+        )
     job = Job(run, resolved, runner or Runner(), [*detector.folders, *(one.uri for one in listed)])
     if job.is_local:
         require_tubes_extra()
@@ -86,15 +90,3 @@ def detect(
                 )
         result = JobResult(str(run), table, errors, found.num_reused, metrics=metrics, notes=notes)
         return with_report(run, result, truth)
-
-
-def _read_truth(path: Location, tested: Sequence[Video], training: Sequence[Video]) -> pa.Table:
-    """Names are matched on both sides, or a training video's tubes could pass to a namesake."""
-    tubes = read_annotations(path, [*tested, *training])
-    truth = rows_of(tubes, annotated_names(tubes, tested).values())
-    if not len(truth["label"].drop_null()):
-        raise UsageError(
-            "the annotations have tubes only in training videos; annotate a test video, such as "
-            f"'{tested[0].video_id}', or leave out --annotations"
-        )
-    return truth

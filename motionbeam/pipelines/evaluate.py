@@ -9,8 +9,7 @@ import pyarrow as pa
 
 from motionbeam.datasets import files as user_files
 from motionbeam.datasets.annotations import (
-    align_video_ids,
-    annotated_names,
+    read_annotations,
     read_tubes,
     rows_of,
     truth_of,
@@ -52,9 +51,7 @@ def evaluate_tubes(
             true = truth_of(read_annotations(truth, videos), videos)
         else:
             named = [video_named(video_id) for video_id in _ids(found)]
-            true = align_video_ids(read_tubes(os.fspath(truth), named), _ids(found))
-            if len(found):
-                _require_match(true, rows_of(true, _ids(found)), truth, _ids(found)[0])
+            true = read_annotations(truth, named, keep_unmatched=True)
         if splits is not None:
             tested = _on_test_list(splits, _ids(true) + _ids(found))
             true, found = rows_of(true, tested), rows_of(found, tested)
@@ -69,15 +66,6 @@ def score_annotated(
     """A job's figures. It may have been given videos that nobody annotated, which are left out."""
     figures = _score(truth, rows_of(tubes, _ids(truth)), protocol, trimmed)
     return figures | {"unannotated_videos": _only_in(tubes, truth)}
-
-
-def read_annotations(path: Location, videos: Sequence[Video]) -> pa.Table:
-    """The rows of these videos, and of the files of their ranges, ready for `truth_of`."""
-    tubes = read_tubes(os.fspath(path), videos)
-    annotations = align_video_ids(tubes, [video.video_id for video in videos])
-    matched = rows_of(annotations, annotated_names(annotations, videos).values())
-    _require_match(annotations, matched, path, videos[0].video_id)
-    return matched
 
 
 def _score(
@@ -132,12 +120,3 @@ def _ids(table: pa.Table) -> list[str]:
 
 def _only_in(one: pa.Table, other: pa.Table) -> list[str]:
     return sorted(set(_ids(one)).difference(_ids(other)))
-
-
-def _require_match(annotations: pa.Table, matched: pa.Table, path: Location, video_id: str) -> None:
-    if not len(matched["label"].drop_null()):
-        example = f", such as '{annotations['video_id'][0]}'" if len(annotations) else ""
-        raise UsageError(
-            f"{redact(os.fspath(path))} has no tube in any of the videos; its video_ids{example}, "
-            f"must match theirs, such as '{video_id}'"
-        )

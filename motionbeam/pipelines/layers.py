@@ -8,11 +8,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from motionbeam.datasets.annotations import truth_of
-from motionbeam.pipelines.evaluate import read_annotations
+from motionbeam.datasets.annotations import read_annotations, truth_of
 from motionbeam.pipelines.playback import Playback
 from motionbeam.pipelines.reading import Run
-from motionbeam.pipelines.stored import read_truth
+from motionbeam.pipelines.stored import read_truth, read_videos, video_of
 from motionbeam.report.scene import Boxes
 from motionbeam.report.spans import WINDOW_COLUMNS, Span, window_spans
 from motionbeam.report.trails import TrackWindow
@@ -90,8 +89,9 @@ class Layers:
         if annotations is None:
             rows = read_truth(self.playback.run).filter(self._is_own)
         else:
-            videos = [self.playback.video]
-            rows = truth_of(read_annotations(annotations, videos), videos)
+            video, listed = self.playback.video, read_videos(self.playback.run).to_pylist()
+            others = [video_of(row) for row in listed if row["video_id"] != video.video_id]
+            rows = truth_of(read_annotations(annotations, [video], others), [video])
         return Boxes(rows) if len(rows) else None
 
     def verdicts(self) -> list[str]:

@@ -8,12 +8,11 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from motionbeam.datasets.annotations import truth_of
+from motionbeam.datasets.annotations import read_annotations, truth_of
 from motionbeam.datasets.folds import group_videos
 from motionbeam.datasets.sources import with_folder_fps
 from motionbeam.pipelines.copies import copies_in_files
 from motionbeam.pipelines.detector_inputs import DETECTOR_FOLDER, list_sides, require_tubes_extra
-from motionbeam.pipelines.evaluate import read_annotations
 from motionbeam.pipelines.report import with_report
 from motionbeam.pipelines.results import JobResult, damage_of, errors_table, video_row
 from motionbeam.pipelines.runner import Progress, Runner

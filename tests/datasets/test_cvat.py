@@ -71,12 +71,12 @@ def test_a_projects_frames_run_on_within_each_subset(read):
     project = [
         task("a.mp4", id=1, subset="Test", size=10),
         task("b.mp4", id=2, subset="Train", size=4, start=10, step=3),
-        task("unstarted.mp4", id=3, subset="Train", size=100),
+        task("emptied.mp4", id=3, subset="Train", size=100),
         task("c.mp4", id=4, subset="Train", size=10),
     ]
     tracks = track(2, 3, task_id=1), track(10, 13, task_id=2), track(122, 123, task_id=4)
     expected = [("a.mp4", 0, 2, 3), ("b.mp4", 0, 10, 15), ("c.mp4", 0, 0, 1)]
-    assert spans(read(*tracks, project=project)) == expected
+    assert spans(read(*tracks, project=project)) == [*expected, ("emptied.mp4", None, None, None)]
 
 
 def test_images_join_by_label_and_group(read):

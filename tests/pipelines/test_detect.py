@@ -73,7 +73,7 @@ def test_a_training_videos_export_is_not_its_namesakes_truth(model, video_set, t
     export = cvat.document(cvat.track(0, 1), meta=cvat.task("clip.avi", pixels=(160, 120)))
     (tmp_path / "cvat/day1/task.xml").write_text(export)
     options = {"model": model, "annotations": tmp_path / "cvat", "splits": tmp_path}
-    with pytest.raises(UsageError, match=r"only in training videos.*day2/clip\.avi"):
+    with pytest.raises(UsageError, match=r"annotates none of the videos.*day2/clip\.avi"):
         motionbeam.detect(tmp_path / "videos", tmp_path / "run", **options)
 
 
