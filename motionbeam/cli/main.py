@@ -15,6 +15,7 @@ from motionbeam.cli import densetrack, detection, export, messages, query, viewi
 from motionbeam.cli import options as opt
 from motionbeam.cli.jobs import TAKES_BEAM_OPTIONS, run_job
 from motionbeam.schemas.errors import MotionbeamError, UsageError
+from motionbeam.schemas.storage_errors import explaining_storage_errors
 
 EXIT_FAILED, EXIT_USAGE = 1, 2
 
@@ -191,7 +192,8 @@ def main() -> None:
     logging.basicConfig(level=logging.CRITICAL)
     threading.excepthook = _report_thread_error
     try:
-        app()
+        with explaining_storage_errors():
+            app()
     except MotionbeamError as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(EXIT_USAGE if isinstance(error, UsageError) else EXIT_FAILED)

@@ -2,13 +2,16 @@
 
 import contextlib
 import errno
+import itertools
+import re
 import time
-import traceback
 from collections.abc import Callable, Iterator
+from traceback import walk_tb
 from typing import ParamSpec, TypeVar
 
 from motionbeam.schemas.errors import MotionbeamError
 from motionbeam.schemas.locations import redact
+from motionbeam.schemas.memory_errors import lack_of_memory
 
 RETRY_PAUSES = (0.5, 2.0, 8.0)  # seconds, on top of the retries of a store's own client
 
@@ -24,6 +27,8 @@ _LASTING = (
     NotImplementedError,
     ValueError,
 )
+# By name, since these stores' clients are optional.
+_CREDENTIAL_ERRORS = ("NoCredentialsError", "DefaultCredentialsError", "RefreshError")
 
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
@@ -31,22 +36,28 @@ _Result = TypeVar("_Result")
 
 def is_storage_error(error: BaseException) -> bool:
     """Each store's client has its own exceptions, but all of them are raised through fsspec."""
-    return isinstance(error, OSError) or any(
-        frame.f_globals.get("__name__", "").startswith("fsspec.")
-        for frame, _ in traceback.walk_tb(error.__traceback__)
-    )
+    modules = (frame.f_globals.get("__name__", "") for frame, _ in walk_tb(error.__traceback__))
+    is_from_store = isinstance(error, OSError) or any(m.startswith("fsspec.") for m in modules)
+    return is_from_store and not lack_of_memory(error)
 
 
 def may_pass(error: BaseException) -> bool:
     """Whether a storage error is worth another try."""
-    status = getattr(error.__cause__, "status", None)  # fsspec calls any HTTP failure "not found"
-    if isinstance(status, int):
-        return status == 429 or status >= 500
-    return not (
-        isinstance(error, _LASTING)
-        or getattr(error, "errno", None) in _LASTING_NUMBERS
-        or type(error).__name__ == "NoCredentialsError"
-    )
+    if status := _http_status(error):
+        return status in (408, 429) or status >= 500
+    if type(error).__name__ in _CREDENTIAL_ERRORS:
+        return bool(getattr(error, "retryable", False))
+    if type(error).__name__ == "NonRetryableError":  # gcsfs's
+        return False
+    return not (isinstance(error, _LASTING) or getattr(error, "errno", None) in _LASTING_NUMBERS)
+
+
+def _http_status(error: BaseException) -> int | None:
+    """fsspec calls any HTTP failure "not found", and gcsfs keeps only the words of a 403."""
+    for one, attribute in itertools.product((error, error.__cause__), ("status", "code")):
+        if re.fullmatch(r"[45]\d\d", status := str(getattr(one, attribute, ""))):
+            return int(status)
+    return 403 if type(error) is OSError and "Forbidden: " in str(error) else None
 
 
 def retried(
@@ -64,16 +75,24 @@ def retried(
 
 
 def describe_storage_error(error: BaseException) -> str:
-    is_full = getattr(error, "errno", None) in _FULL
-    cause = "the disk is full; free some space" if is_full else f"storage failed: {error}; fix that"
+    details = " ".join(str(error).split()) or type(error).__name__
+    if getattr(error, "errno", None) in _FULL:
+        cause = "the disk is full; free some space"
+    elif _http_status(error) in (401, 403):
+        cause = f"storage refused access: {details}; check your credentials and permissions"
+    else:
+        cause = f"storage failed: {details}; fix that"
     return redact(f"{cause} and run the same command again, which keeps all finished work")
 
 
 @contextlib.contextmanager
 def explaining_storage_errors() -> Iterator[None]:
+    """Turn a failure of storage, or a lack of memory, into a MotionbeamError."""
     try:
         yield
     except Exception as error:
+        if reason := lack_of_memory(error):
+            raise MotionbeamError(reason) from None
         if not is_storage_error(error):
             raise
         # The original's text may hold credentials.

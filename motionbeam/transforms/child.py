@@ -37,6 +37,8 @@ def main() -> None:
         try:
             while True:
                 requests.put(pickle.load(sys.stdin.buffer))
+        except MemoryError:
+            os.write(2, b"MemoryError\n")  # the supervisor reads the cause of death there
         finally:
             os._exit(0)
 

@@ -13,6 +13,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import IO, Any, cast
 
 from motionbeam.schemas.errors import MotionbeamError
+from motionbeam.schemas.memory_errors import lack_of_memory_in
 from motionbeam.transforms.child import ALIVE, END, WHOLE_SHARD
 from motionbeam.transforms.failures import Failure
 from motionbeam.transforms.stage import Work
@@ -99,10 +100,12 @@ class Child:
         status = self._process.wait()
         if status == -9:
             return "the worker was killed (SIGKILL), which usually means that memory ran out"
-        if status < 0:
-            return f"the worker crashed ({signal.Signals(-status).name})"
         self._messages.seek(0)
         last_line = self._messages.read().decode(errors="replace").strip().rpartition("\n")[2]
+        if reason := lack_of_memory_in(last_line):
+            return reason
+        if status < 0:
+            return f"the worker crashed ({signal.Signals(-status).name})"
         return f"the worker exited with status {status}: {last_line}"
 
 

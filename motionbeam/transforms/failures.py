@@ -6,6 +6,7 @@ from typing import Self
 
 from motionbeam.schemas.errors import MotionbeamError, UsageError, VideoError
 from motionbeam.schemas.locations import redact
+from motionbeam.schemas.memory_errors import lack_of_memory
 from motionbeam.schemas.storage_errors import describe_storage_error, is_storage_error, may_pass
 
 
@@ -18,6 +19,8 @@ class Failure:
 
     @classmethod
     def from_exception(cls, error: Exception) -> Self:
+        if reason := lack_of_memory(error):  # other workers may have freed some by the next try
+            return cls(redact(reason), may_pass=True)
         reason = redact(str(error))
         if isinstance(error, VideoError):
             cause = error.__cause__

@@ -32,7 +32,7 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 @contextlib.contextmanager
-def _serving(respond):
+def serving(respond):
     """Yield a server with a `url`, a list of `requests`, and a `fault` to replace.
 
     `fault(method, path)` runs before each answer, and may return a status to give, or "drop".
@@ -62,7 +62,7 @@ def serving_folder(folder):
             return 206, headers, content[int(part[1]) : int(part[2]) + 1]
         return 200, headers, content
 
-    return _serving(respond)
+    return serving(respond)
 
 
 def proxy_to(url):
@@ -73,4 +73,4 @@ def proxy_to(url):
             headers = {k: v for k, v in answer.getheaders() if k != "Transfer-Encoding"}
             return answer.status, headers, answer.read()
 
-    return _serving(respond)
+    return serving(respond)

@@ -3,6 +3,7 @@
 import ctypes
 import errno
 import os
+import signal
 import time
 from pathlib import Path
 
@@ -23,6 +24,13 @@ def act(argument):
         raise OSError(errno.EIO, "Input/output error")
     elif action == "fill the disk":
         Path("/dev/full").write_text("x")
+    elif action == "exhaust memory":
+        bytearray(2**60)
+    elif action == "abort for memory":
+        os.write(2, b"terminate called after throwing an instance of 'std::bad_alloc'\n")
+        os.abort()
+    elif action == "be killed":
+        os.kill(os.getpid(), signal.SIGKILL)
     elif action == "print":
         os.write(1, b"noise")
     return os.getpid()

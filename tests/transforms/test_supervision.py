@@ -67,3 +67,12 @@ def test_a_passing_storage_error_is_retried(run, tmp_path):
 def test_a_full_disk_ends_the_job_and_is_no_fault_of_a_video(run):
     with pytest.raises(MotionbeamError, match="the disk is full"):
         run(["fill the disk"])
+
+
+@pytest.mark.parametrize("action", ["exhaust memory", "abort for memory", "be killed"])
+def test_a_lack_of_memory_is_named_and_costs_one_video(run, action):
+    starved, other = run([action], ["pass"])
+    assert "memory ran out" in starved.failure and other.failure is None
+    with pytest.raises(MotionbeamError, match="memory ran out") as raised:
+        run([action], stall_seconds=None)
+    assert "Traceback" not in str(raised.value)
