@@ -82,9 +82,14 @@ def time_drawing(run: Path, video: dict, out: Path) -> Iterator[Row]:
 
     size, name = min(video["width"], video["height"]), f"{video['num_trajectories']:,} tracks"
     baseline = "decoding and encoding alone", measure_call(transcode, 2)[0]
-    ours, _ = measure_call(lambda: motionbeam.draw(run, video["video_id"], out, size=size), 2)
+    name_in_run = video["video_id"]
+    ours, _ = measure_call(
+        lambda: motionbeam.draw(run, name_in_run, out, size=size, overwrite=True), 2
+    )
     yield row("draw()", name, ours, *baseline)
-    command = measure(*MOTIONBEAM, "draw", run, video["video_id"], "--out", out, "--size", size)
+    command = measure(
+        *MOTIONBEAM, "draw", run, name_in_run, "--out", out, "--size", size, "--overwrite"
+    )
     yield row("draw", name, command, *baseline)
 
 

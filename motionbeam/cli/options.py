@@ -29,6 +29,7 @@ Run = Annotated[str, Argument(metavar="RUN", help="A run folder.", show_default=
 Out = Annotated[
     str, Option(metavar="RUN", help="The run folder. A rerun does only what is missing.")
 ]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace the file if it exists.")]
 Model = Annotated[str, Option(metavar="RUN", help="The run folder that holds the trained model.")]
 Method = Annotated[
     MethodName | None, Option(help="idt (the default) removes the camera's motion; dt does not.")

@@ -21,9 +21,7 @@ def query(
     out: Annotated[
         str | None, Option(metavar="FILE", help="Write every row to this .csv or .parquet file.")
     ] = None,
-    overwrite: Annotated[
-        bool, Option("--overwrite", help="Replace the file if it exists.")
-    ] = False,
+    overwrite: opt.Overwrite = False,
     rows: Annotated[int, Option(metavar="N", min=1, help="The most rows to print.")] = 40,
 ) -> None:
     """Run DuckDB's SQL on a run's tables."""

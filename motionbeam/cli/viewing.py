@@ -43,6 +43,7 @@ def draw(
     video: Annotated[
         str | None, Option(metavar="PATH", help="Where the video is, if it has moved.")
     ] = None,
+    overwrite: opt.Overwrite = False,
 ) -> None:
     """Draw a video's trajectories, tubes and labels on it."""
     from motionbeam.cli.progress import showing_progress
@@ -60,6 +61,7 @@ def draw(
             camera=camera,
             size=size,
             video=video,
+            overwrite=overwrite,
             on_progress=show,
         )
     for note in drawing.notes:

@@ -4,7 +4,7 @@ import dataclasses
 from dataclasses import dataclass
 from pathlib import Path
 
-from motionbeam.datasets.synthetic import write_video_set
+from motionbeam.datasets.synthetic import ACTIONS, write_video_set
 from motionbeam.pipelines.detect import detect
 from motionbeam.pipelines.detector_inputs import has_tubes_extra
 from motionbeam.pipelines.recognize import recognize
@@ -14,7 +14,9 @@ from motionbeam.pipelines.train_detector import train_detector
 from motionbeam.schemas.errors import UsageError
 from motionbeam.schemas.locations import Location
 from motionbeam.store import files
-from motionbeam.store.run_folder import RunFolder
+from motionbeam.store.run_folder import MARKER, RunFolder
+
+_WRITTEN = ("clips", "detector", "detection", "config.yaml")  # every job writes the last
 
 # Small enough to train from random weights in about a minute.
 TINY_DETECTOR = {
@@ -36,8 +38,13 @@ def demo(out: Location = "demo-run", *, runner: Runner | None = None) -> DemoRes
     if not files.is_local(run.url):
         raise UsageError(f"the demo needs a local folder, not {run}")
     clips = Path(run.path("clips"))
-    if run.names("videos") and not clips.exists():
-        raise UsageError(f"{run} holds another job's results; give another --out")
+    is_earlier_demo = files.exists(run.path(MARKER)) and (clips / "videos" / ACTIONS[0]).exists()
+    taken = [name for name in _WRITTEN if files.exists(run.path(name))]
+    if taken and not is_earlier_demo:
+        raise UsageError(
+            f"{run} holds '{taken[0]}', which the demo did not make and would write to; "
+            "give another --out"
+        )
     with run.claim():
         write_video_set(clips)
     videos, splits, tubes = clips / "videos", clips / "splits", clips / "tubes.csv"

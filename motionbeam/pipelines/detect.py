@@ -11,6 +11,7 @@ from motionbeam.pipelines.detector_inputs import list_sides, require_tubes_extra
 from motionbeam.pipelines.evaluate import score_annotated
 from motionbeam.pipelines.inspection import inspect_videos
 from motionbeam.pipelines.job import Job
+from motionbeam.pipelines.outputs import run_for
 from motionbeam.pipelines.report import with_report
 from motionbeam.pipelines.results import JobResult, damage_of, errors_table, video_row
 from motionbeam.pipelines.runner import Runner
@@ -21,7 +22,7 @@ from motionbeam.schemas.settings import Settings
 from motionbeam.schemas.tables import FORMAT_VERSION, TUBES, VIDEOS
 from motionbeam.steps.summaries import read_summary
 from motionbeam.store import files
-from motionbeam.store.run_folder import LEARNT_TABLES, RunFolder
+from motionbeam.store.run_folder import LEARNT_TABLES
 
 
 def detect(
@@ -40,7 +41,8 @@ def detect(
     `flow_model` is the run of a flow stream, whose scores are averaged with those of `model`.
     `settings` changes the model's own `transitions`, `detection` and `linking`.
     """
-    detector, run = SavedDetector.load(model, flow_model), RunFolder(out)
+    run = run_for("detect", out, model=model, flow_model=flow_model, annotations=annotations)
+    detector = SavedDetector.load(model, flow_model)
     trained = Settings().updated(detector.settings.to_dict())
     resolved = trained.updated(settings or {})
     if resolved.detector != trained.detector:

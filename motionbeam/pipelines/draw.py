@@ -1,7 +1,7 @@
 """`draw`: one video of a run, with its results on it. This needs no Beam."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,8 +10,10 @@ import numpy as np
 import pyarrow.compute as pc
 
 from motionbeam.datasets import files as user_files
+from motionbeam.datasets.footage import RANGE_SUFFIX
 from motionbeam.datasets.names import NameIndex
 from motionbeam.pipelines.layers import Layers
+from motionbeam.pipelines.outputs import require_free
 from motionbeam.pipelines.playback import Playback
 from motionbeam.pipelines.runner import Progress
 from motionbeam.pipelines.stored import no_such_video, read_videos
@@ -22,6 +24,7 @@ from motionbeam.schemas.locations import Location, redact
 from motionbeam.schemas.storage_errors import explaining_storage_errors
 from motionbeam.schemas.tables import ERRORS
 from motionbeam.store import files
+from motionbeam.store.places import lineage
 from motionbeam.store.run_folder import RunFolder
 
 # The least and the greatest short side that each kind of picture has by default.
@@ -50,12 +53,14 @@ def draw(
     camera: bool = False,
     size: int | None = None,
     video: Location | None = None,
+    overwrite: bool = False,
     on_progress: Callable[[Progress], None] = lambda progress: None,
 ) -> Drawing:
     """Write frames first..last as an .mp4 or a .gif, or frame `first` (or the middle) as a .png.
 
     `trajectories` is by default on for the jobs that track them. `camera` adds, in white, those
     that iDT removes. `size` is the picture's short side, and `video` where the file has moved to.
+    A file at `out` is replaced only with `overwrite`, and never if it is one of the run's videos.
     """
     folder, target = RunFolder(run), user_files.to_uri(os.fspath(out))
     folder.require()
@@ -63,7 +68,8 @@ def draw(
         raise UsageError(f"--out is {os.fspath(out)}, but must end in .mp4, .gif or .png")
     if size is not None and not SIZE_LIMITS[0] <= size <= SIZE_LIMITS[1]:
         raise UsageError("--size is {}, but must be from {} to {}".format(size, *SIZE_LIMITS))
-    playback = _find_video(folder, video_id, video, target)
+    playback = _find_video(folder, video_id, video)
+    require_free(target, overwrite, [playback.row["uri"], *_input_videos(folder, target)])
     frames = _choose_frames(playback, first, last, is_still=kind == ".png")
     layers = Layers(playback, frames)
     if trajectories is None:
@@ -106,7 +112,7 @@ def draw(
     return Drawing(redact(target), frames[:done], notes)
 
 
-def _find_video(run: RunFolder, name: str, moved: Location | None, target: str) -> Playback:
+def _find_video(run: RunFolder, name: str, moved: Location | None) -> Playback:
     videos, errors = read_videos(run), run.read_table("errors", ERRORS)
     video_ids, uris = videos["video_id"].to_pylist(), videos["uri"].to_pylist()
     video_id = NameIndex(video_ids).find(name, str(run))
@@ -119,28 +125,17 @@ def _find_video(run: RunFolder, name: str, moved: Location | None, target: str) 
     [row] = videos.slice(video_ids.index(video_id), 1).to_pylist()
     if moved is not None:
         row["uri"] = user_files.to_uri(os.fspath(moved))
-    # A video that failed is known only by its id, which is the end of its path.
-    failed_ids = set(errors["video_id"].to_pylist()).difference(video_ids)
-    if target.endswith(tuple(f"/{one}" for one in failed_ids)):
-        uris += [target] * files.exists(target)
-    _protect([row["uri"], *uris], target)
     return Playback(run, row, may_differ=moved is not None)
 
 
-def _protect(uris: Iterable[str], target: str) -> None:
-    """Refuse a target that is one of the videos, under any name, or in a folder of frames."""
-
-    def identity(uri: str) -> object:
-        if user_files.is_url(uri) or not os.path.exists(uri):
-            return redact(uri).rstrip("/")
-        return os.stat(uri)[1:3]  # its inode and device
-
-    if os.path.isdir(target):
-        raise UsageError(f"{target} is a folder; give --out a file")
-    if {identity(target), identity(user_files.parent(target))} & set(map(identity, set(uris))):
-        raise UsageError(
-            f"writing {target} would spoil one of the run's videos; give another --out"
-        )
+def _input_videos(run: RunFolder, target: str) -> list[str]:
+    """One that failed is known only by its id, so `target` is taken for it if it ends in that."""
+    videos = read_videos(run)
+    failed = set(run.read_table("errors", ERRORS)["video_id"].to_pylist())
+    failed -= set(videos["video_id"].to_pylist())
+    endings = tuple("/" + RANGE_SUFFIX.sub("", video_id).lstrip("./") for video_id in failed)
+    suspects = [one for one in lineage(target) if one.endswith(endings) and files.exists(one)]
+    return videos["uri"].to_pylist() + suspects
 
 
 def _choose_frames(

@@ -20,6 +20,7 @@ from apache_beam.portability import common_urns
 from apache_beam.portability.api import beam_runner_api_pb2
 
 from motionbeam.pipelines.beam_options import parse_options, require_reachable, runner_name
+from motionbeam.pipelines.outputs import require_apart
 from motionbeam.pipelines.runner import Runner
 from motionbeam.schemas.errors import UsageError
 from motionbeam.schemas.locations import Location
@@ -68,6 +69,7 @@ def dry_run(
     The inputs are listed and checked as usual. No video is opened, nothing is written to `out`,
     and no cluster is contacted.
     """
+    require_apart(out, options)
     runner = runner or Runner()
     given = parse_options(runner.beam_args)
     require_reachable(given, [os.fspath(out)])

@@ -21,7 +21,7 @@ from motionbeam.schemas.locations import Location
 from motionbeam.schemas.storage_errors import explaining_storage_errors
 from motionbeam.schemas.tables import TUBES
 from motionbeam.store import files
-from motionbeam.store.run_folder import RunFolder
+from motionbeam.store.run_folder import RunFolder, require_outside_runs
 
 
 @dataclass(frozen=True)
@@ -58,6 +58,8 @@ def export_cvat(
         tubes = folder.read_table("tubes", TUBES)
         video_ids = [row["video_id"] for row in rows]
         urls = _destinations(target, video_ids)
+        for place in {target, *map(user_files.parent, urls)}:
+            require_outside_runs(place)
         is_good = pc.field("score") >= pa.scalar(min_score, pa.float32())
         kept = rows_of(tubes, video_ids).filter(is_good)
         by_video = rows_by_video(kept.sort_by(TUBE_ORDER))

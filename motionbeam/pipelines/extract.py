@@ -9,12 +9,13 @@ from motionbeam.datasets.protocols import load_listing
 from motionbeam.pipelines.actors import Actors
 from motionbeam.pipelines.disk import require_room
 from motionbeam.pipelines.intake import Intake, make_job
+from motionbeam.pipelines.outputs import run_for
 from motionbeam.pipelines.report import with_report
 from motionbeam.pipelines.results import JobResult
 from motionbeam.pipelines.runner import Runner
 from motionbeam.schemas.locations import Location
 from motionbeam.schemas.settings import Settings, resolve_settings
-from motionbeam.store.run_folder import LEARNT_TABLES, RunFolder
+from motionbeam.store.run_folder import LEARNT_TABLES
 
 
 def extract(
@@ -38,7 +39,7 @@ def extract(
     )
     lists = None if splits is None else os.fspath(splits)
     listing = load_listing(os.fspath(videos), lists, settings.dataset)
-    listed, run = listing.videos, RunFolder(out)
+    listed, run = listing.videos, run_for("extract", out, boxes=boxes)
     actors = Actors(listed, settings, boxes, detector=None)
     job = make_job(run, settings, runner, listed, actors)
     with job.running():

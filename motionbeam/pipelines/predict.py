@@ -16,13 +16,13 @@ from motionbeam.pipelines.disk import require_room
 from motionbeam.pipelines.fits import vector_file
 from motionbeam.pipelines.intake import Intake, make_job
 from motionbeam.pipelines.learning import encoding_stage
+from motionbeam.pipelines.outputs import run_for
 from motionbeam.pipelines.predict_metrics import score_new_videos, with_true_labels
 from motionbeam.pipelines.report import with_report
 from motionbeam.pipelines.results import JobResult
 from motionbeam.pipelines.runner import Runner
 from motionbeam.pipelines.trained_videos import trained_among
 from motionbeam.pipelines.verdicts import Fusion, svm_rows
-from motionbeam.schemas.errors import UsageError
 from motionbeam.schemas.locations import Location
 from motionbeam.schemas.tables import PREDICTIONS
 from motionbeam.steps.prediction import PredictTask, predict_video
@@ -49,10 +49,8 @@ def predict(
     `boxes`, `detector` and `scores` are as for `recognize`. Videos that come with one of the
     model's classes are scored, unless it was trained on them.
     """
-    model_run, run = RunFolder(model), RunFolder(out)
-    classifier = load_classifier(model_run)
-    if run.url == model_run.url:
-        raise UsageError(f"{run} holds the model's own results; give another --out")
+    run = run_for("predict", out, model=model, boxes=boxes, detector=detector, scores=scores)
+    classifier = load_classifier(model_run := RunFolder(model))
     resolved = classifier.settings_under(settings or {}, has_boxes=boxes is not None)
     listing, labeller = load_listing(os.fspath(videos), None, resolved.dataset), classifier.labeller
     labels = {label for video in listing.videos for label in video.labels}

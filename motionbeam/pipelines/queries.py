@@ -14,6 +14,7 @@ import pyarrow.csv
 import pyarrow.parquet as pq
 
 from motionbeam.datasets.user_tables import FORMULA
+from motionbeam.pipelines.outputs import require_free
 from motionbeam.schemas.errors import MotionbeamError, UsageError
 from motionbeam.schemas.locations import Location
 from motionbeam.schemas.storage_errors import explaining_storage_errors
@@ -36,15 +37,12 @@ def query(run: Location, sql: str, parameters: Sequence[Any] = ()) -> pa.Table:
 def write_query(run: Location, sql: str, out: Location, overwrite: bool = False) -> int:
     """Stream a query's result to a .csv or .parquet file, and return its number of rows."""
     with explaining_storage_errors():
-        url, folder = files.absolute(os.fspath(out)), RunFolder(run)
+        url = files.absolute(os.fspath(out))
     suffix = posixpath.splitext(url)[1].lower()
     if suffix not in (".csv", ".parquet"):
         raise UsageError(f"{out} must end in .csv or .parquet")
-    if any(url.startswith(folder.path(name, "")) for name in TABLES):
-        raise UsageError(f"{out} would become part of a table of the run; write it elsewhere")
     with explaining_storage_errors():
-        if not overwrite and files.exists(url):
-            raise UsageError(f"{out} exists; give another name, or add --overwrite")
+        require_free(url, overwrite)
     with running_query(run, sql) as result, files.write_atomically(url) as path:
         batches = _batches(_for_spreadsheets(result) if suffix == ".csv" else result)
         opener = pyarrow.csv.CSVWriter if suffix == ".csv" else pq.ParquetWriter

@@ -17,6 +17,7 @@ from motionbeam.pipelines.disk import require_room
 from motionbeam.pipelines.fits import COMBINED, Fit, Variant
 from motionbeam.pipelines.intake import Intake, make_job
 from motionbeam.pipelines.learning import learn
+from motionbeam.pipelines.outputs import run_for
 from motionbeam.pipelines.report import with_report
 from motionbeam.pipelines.results import JobResult
 from motionbeam.pipelines.runner import Runner
@@ -28,7 +29,7 @@ from motionbeam.schemas.settings import Settings, resolve_settings
 from motionbeam.schemas.tables import FORMAT_VERSION, PREDICTIONS
 from motionbeam.store import files
 from motionbeam.store.arrays import read_arrays
-from motionbeam.store.run_folder import LEARNT_TABLES, RunFolder
+from motionbeam.store.run_folder import LEARNT_TABLES
 
 
 def recognize(
@@ -50,7 +51,8 @@ def recognize(
     The tubes of the run `detector` mask the actors; their scores, and those in the tables
     `scores`, are fused with the SVMs'.
     """
-    settings, run = resolve_settings(settings, method, preset), RunFolder(out)
+    settings = resolve_settings(settings, method, preset)
+    run = run_for("recognize", out, boxes=boxes, detector=detector, scores=scores)
     lists = None if splits is None else os.fspath(splits)
     given = load_dataset(os.fspath(videos), lists, settings.dataset, settings.folds.is_by_group)
     if given.splits and settings.folds.is_by_group:

@@ -13,6 +13,7 @@ from motionbeam.datasets.folds import group_videos
 from motionbeam.datasets.sources import with_folder_fps
 from motionbeam.pipelines.copies import copies_in_files
 from motionbeam.pipelines.detector_inputs import DETECTOR_FOLDER, list_sides, require_tubes_extra
+from motionbeam.pipelines.outputs import run_for
 from motionbeam.pipelines.report import with_report
 from motionbeam.pipelines.results import JobResult, damage_of, errors_table, video_row
 from motionbeam.pipelines.runner import Progress, Runner
@@ -24,7 +25,7 @@ from motionbeam.schemas.settings import Settings, resolve_settings
 from motionbeam.schemas.tables import FORMAT_VERSION, VIDEOS
 from motionbeam.store import files
 from motionbeam.store.job_log import Tally
-from motionbeam.store.run_folder import LEARNT_TABLES, RunFolder
+from motionbeam.store.run_folder import LEARNT_TABLES
 from motionbeam.transforms.children import Children
 from motionbeam.transforms.stage import Item, Work, each
 from motionbeam.transforms.supervision import run_shard
@@ -51,10 +52,9 @@ def train_detector(
     `start_from` is the run of a detector to fine-tune, whose `detector` settings are then the
     defaults. The result's metrics are those on the training groups that were held out.
     """
-    run, runner = RunFolder(out), runner or Runner()
+    run = run_for("train-detector", out, annotations=annotations, start_from=start_from)
+    runner = runner or Runner()
     start = None if start_from is None else SavedDetector.load(start_from)
-    if start and start.folder == run.path(DETECTOR_FOLDER):
-        raise UsageError(f"{run} holds the model to start from; give --out a new folder")
     if start and not isinstance(settings, Settings):
         old = start.model.settings
         inherited = {

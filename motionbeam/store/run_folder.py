@@ -23,21 +23,27 @@ from motionbeam.schemas.tables import FORMAT_VERSION, TABLES
 from motionbeam.store import files, parquet
 from motionbeam.store.keys import KEYED_NAME, digest
 from motionbeam.store.lock import lock_run
+from motionbeam.store.places import lineage
 
 LEARNT_TABLES = ("vectors", "predictions", "timeline", "window_vectors")
 MARKER, SUPERSEDED = "motionbeam.json", "superseded"
 TRUTH = "cache/truth"  # a small table: the annotations behind metrics.json
 REPORT_NAMES = ("report.html", "motionbeam-report.html")  # the second if the first is the user's
 _REPORT_START = b'<!doctype html>\n<html lang="en" data-made-by="motionbeam">\n'
-_RESERVED = {*TABLES, SUPERSEDED, "cache", "job", "models", "config.yaml", "metrics.json"}
+RESERVED = {*TABLES, SUPERSEDED, "cache", "job", "models", "config.yaml", "metrics.json"}
+# The jobs that may go on in a folder that has this under models/. The first is what trains it.
+_JOBS_BY_MODEL = {"classifier.json": ("recognize", "extract"), "detector": ("train-detector",)}
 
 
 class RunFolder:
-    def __init__(self, url: str | os.PathLike[str]) -> None:
+    """`job` is the command that is to put its results here, if any."""
+
+    def __init__(self, url: str | os.PathLike[str], job: str | None = None) -> None:
         try:
             self.url = files.absolute(os.fspath(url))
         except (ImportError, ValueError) as error:  # an unknown protocol, or its package is absent
             raise UsageError(f"cannot use {url}: {error}") from None
+        self._job = job
         self._check_claim: Callable[[], None] = lambda: None
         self._may_have_report = True
 
@@ -75,12 +81,15 @@ class RunFolder:
         try:
             names = files.list_names(self.url)
             if MARKER not in names:
-                if clashes := sorted(names & _RESERVED):
+                if clashes := sorted(names & RESERVED):
                     raise UsageError(
                         f"{self} holds '{clashes[0]}', which motionbeam did not make and would "
                         "write to; give another --out"
                     )
+                require_outside_runs(self.url)
                 files.write_json(self.path(MARKER), {"format_version": FORMAT_VERSION})
+            elif self._job and "models" in names:
+                self._protect_training()
         except Exception as error:
             if not is_storage_error(error):
                 raise
@@ -89,9 +98,19 @@ class RunFolder:
                 f"cannot make a run folder at {self}: {cause}; fix that, or give another --out"
             ) from None
 
+    def _protect_training(self) -> None:
+        """Another kind of job would set aside the videos and scores that go with a model."""
+        models = files.list_names(self.path("models"))
+        owners = [jobs for name, jobs in _JOBS_BY_MODEL.items() if name in models]
+        if owners and not any(self._job in jobs for jobs in owners):
+            raise UsageError(
+                f"{self} holds a model and the results of `{owners[0][0]}`, which `{self._job}` "
+                "would replace; give another --out"
+            )
+
     def _remove_partial_files(self) -> None:
         if files.is_local(self.url):  # other sub-folders may be other runs, at work now
-            below = (Path(self.url, name).rglob(files.PARTIAL_GLOB) for name in _RESERVED)
+            below = (Path(self.url, name).rglob(files.PARTIAL_GLOB) for name in RESERVED)
             for partial in itertools.chain(Path(self.url).glob(files.PARTIAL_GLOB), *below):
                 partial.unlink(missing_ok=True)
 
@@ -204,6 +223,19 @@ class RunFolder:
                 if start == _REPORT_START:
                     ours.add(name)
         return ours
+
+
+def require_outside_runs(url: str) -> None:
+    """Refuse to write among a run's own files, where it would spoil a table or be cleaned away."""
+    for place in lineage(url):
+        above, name = posixpath.split(place)
+        # Leave to write in a folder need not cover the folders above it.
+        with contextlib.suppress(OSError):
+            if name in RESERVED and files.exists(posixpath.join(above, MARKER)):
+                raise UsageError(
+                    f"{url} would become part of the run {above}, which keeps '{name}' for "
+                    "itself; give another --out"
+                )
 
 
 def check_format_version(description: object, where: str) -> None:

@@ -85,7 +85,7 @@ def test_models_that_do_not_go_together_are_refused(runs, video_set, tmp_path):
         SavedDetector.load(runs / "flow", runs / "rgb")
     with pytest.raises(motionbeam.UsageError, match=r"detector\.stream is 'flow'"):
         train(video_set, tmp_path / "run", stream="flow", start_from=runs / "rgb")
-    with pytest.raises(motionbeam.UsageError, match="holds the model to start from"):
+    with pytest.raises(motionbeam.UsageError, match="holds what --start-from names"):
         train(video_set, runs / "rgb", start_from=runs / "rgb")
     assert not (tmp_path / "run").exists()
 

@@ -64,7 +64,7 @@ def detected(tmp_path):
 
 
 def picture(run, video_id, folder, **options):
-    motionbeam.draw(run, video_id, folder / "picture.png", **options)
+    motionbeam.draw(run, video_id, folder / "picture.png", overwrite=True, **options)
     return cv2.imread(str(folder / "picture.png"))
 
 
@@ -179,7 +179,7 @@ def test_no_video_is_overwritten(tracked, tmp_path):
     for out in (link, moved, tracked.parent / "stills/00001.png", tracked.parent / "bad.mp4"):
         content = out.read_bytes()
         with pytest.raises(motionbeam.UsageError, match="would spoil one of the run's videos"):
-            motionbeam.draw(tracked, CLIP, out, video=moved)
+            motionbeam.draw(tracked, CLIP, out, video=moved, overwrite=True)
         assert out.read_bytes() == content
 
 

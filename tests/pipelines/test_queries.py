@@ -130,7 +130,7 @@ def test_a_failed_or_misplaced_export_changes_nothing(run, tmp_path):
     with pytest.raises(UsageError, match="--overwrite"):
         motionbeam.write_query(run, "FROM videos", out)
     assert out.read_text() == "mine"
-    with pytest.raises(UsageError, match="part of a table"):
+    with pytest.raises(UsageError, match="part of the run"):
         motionbeam.write_query(run, "FROM videos", run / "videos" / "more.parquet")
     with pytest.raises(UsageError, match=r"\.csv or \.parquet"):
         motionbeam.write_query(run, "FROM videos", tmp_path / "out.xlsx")
