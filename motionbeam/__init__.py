@@ -1,7 +1,12 @@
 """Action recognition and localisation in video, as Apache Beam pipelines."""
 
 import importlib
+import os
 from typing import TYPE_CHECKING, Any
+
+# By default OpenMP's threads spin while they wait for each other, which on a busy machine slows
+# training tenfold or more. It reads this once, when PyTorch, FAISS or scikit-learn loads it.
+os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 
 if TYPE_CHECKING:
     from motionbeam.encoding.estimators import BagOfFeatures as BagOfFeatures
