@@ -6,7 +6,7 @@ BIN := .venv/bin
 unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: test-flink test-flink-kill flink-worker
-.PHONY: seaweedfs test-faults test-install demo test lint install
+.PHONY: seaweedfs test-faults test-install test-lowest demo test lint install
 
 demo: install
 	$(BIN)/motionbeam demo
@@ -24,6 +24,21 @@ test-install: .venv/installed-dev
 		venv/bin/motionbeam demo; \
 		venv/bin/pip uninstall --quiet --yes motionbeam; rm -r demo-run; \
 	done
+
+# Runs a part of the tests with the lowest versions that pyproject.toml allows. PyTorch's extras are
+# too large for CI; EXTRAS adds them. Numba's cache is kept apart, as another version would spoil it.
+LOWEST := .cache/lowest
+LOWEST_TESTS ?= tests/pipelines/test_queries.py tests/pipelines/test_draw.py tests/classify \
+	tests/encoding tests/store tests/schemas tests/cli/test_configuration.py \
+	tests/cli/test_commands.py::test_help_loads_no_heavy_library
+
+test-lowest: .venv/installed-dev
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(LOWEST)/venv
+	$(BIN)/uv pip install --quiet --python $(LOWEST)/venv --resolution lowest-direct \
+		--only-binary :all: --requirements pyproject.toml $(EXTRAS:%=--extra %) \
+		'pytest>=8' 'pytest-xdist>=3.5'
+	PYTHONPATH="$(CURDIR)" NUMBA_CACHE_DIR="$(CURDIR)/$(LOWEST)/numba" \
+		$(LOWEST)/venv/bin/pytest -n 2 --dist loadfile $(LOWEST_TESTS)
 
 # Kills every kind of job at random moments. Set FAULT_SEED to repeat a run's moments.
 test-faults: .venv/installed-dev install

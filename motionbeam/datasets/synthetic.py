@@ -8,9 +8,10 @@ import csv
 from collections.abc import Iterator
 from pathlib import Path
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
+
+from motionbeam.opencv import cv2
 
 ACTIONS = ("cartwheel", "jump", "kick", "wave")
 WIDTH, HEIGHT, FPS = 160, 120, 25

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 
 from motionbeam.compiling import inline, kernel
+from motionbeam.opencv import cv2
 from motionbeam.simd import (
     LANES,
     Bytes,

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 
-import cv2
 import numpy as np
 
 from motionbeam.flow.farneback import Farneback
 from motionbeam.flow.pyramid import pyramid_levels
 from motionbeam.gpu_stages.streams import FLOW_STACK, STILL
+from motionbeam.opencv import cv2
 from motionbeam.simd import planes
 
 # Motion of one whole side of the frame: 16 levels a pixel at 300 pixels, whatever the input's size.

@@ -10,10 +10,10 @@ from dataclasses import dataclass
 from itertools import islice, takewhile
 from typing import TypeVar
 
-import cv2
 import numpy as np
 
 from motionbeam.gpu_stages.streams import InputFormat
+from motionbeam.opencv import cv2
 from motionbeam.schemas.errors import VideoError
 from motionbeam.schemas.records import Video, VideoInfo
 from motionbeam.tubes.events import VideoDone, VideoEnd, VideoFailed

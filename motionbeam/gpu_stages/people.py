@@ -10,12 +10,12 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
-import cv2
 import numpy as np
 import torch
 
 from motionbeam.datasets import files
 from motionbeam.gpu_stages.devices import BatchSize, choose_hardware
+from motionbeam.opencv import cv2
 from motionbeam.schemas import heartbeat
 from motionbeam.schemas.errors import UsageError
 from motionbeam.schemas.locations import locate

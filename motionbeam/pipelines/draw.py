@@ -5,19 +5,19 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import cv2
 import numpy as np
 import pyarrow.compute as pc
 
 from motionbeam.datasets import files as user_files
 from motionbeam.datasets.footage import RANGE_SUFFIX
 from motionbeam.datasets.names import NameIndex
+from motionbeam.opencv import cv2
 from motionbeam.pipelines.layers import Layers
 from motionbeam.pipelines.outputs import require_free
 from motionbeam.pipelines.playback import Playback
 from motionbeam.pipelines.runner import Progress
 from motionbeam.pipelines.stored import no_such_video, read_videos
-from motionbeam.report.lettering import can_write
+from motionbeam.report.lettering import FONT_HINT, can_write
 from motionbeam.report.scene import Scene
 from motionbeam.schemas.errors import UsageError, VideoError
 from motionbeam.schemas.locations import Location, redact
@@ -88,7 +88,7 @@ def draw(
         timeline=layers.timeline(),
     )
     notes = layers.notes + [
-        f"No font here has all the letters of '{text}'; install one, such as Noto Sans."
+        f"No font here has all the letters of '{text}'; {FONT_HINT}."
         for text in scene.texts
         if not can_write(text)
     ]

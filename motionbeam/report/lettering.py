@@ -1,12 +1,15 @@
 """Text on frames, in whichever font has its letters."""
 
+from __future__ import annotations  # which name a class that OpenCV 4 lacks
+
 import functools
 import os
 import shutil
 import subprocess
 
-import cv2
 import numpy as np
+
+from motionbeam.opencv import cv2
 
 Colour = tuple[int, int, int]  # BGR
 
@@ -14,6 +17,8 @@ WHITE, INK = (255, 255, 255), (28, 22, 18)
 MAX_LETTERS = 60
 _WEIGHT = 500
 _MACOS_FONT = "/System/Library/Fonts/Supplemental/Arial Unicode.ttf"
+_HAS_FONTS = hasattr(cv2, "FontFace")  # OpenCV 4 has only strokes, for ASCII
+FONT_HINT = "install one, such as Noto Sans" if _HAS_FONTS else "upgrade OpenCV to version 5"
 
 
 def put_tag(
@@ -33,7 +38,7 @@ def put_tag(
 
 def can_write(text: str) -> bool:
     """Whether a font on this machine has all the letters."""
-    return not _missing(text, _font_for(text))
+    return not _missing(text, _font_for(text)) if _HAS_FONTS else text.isascii()
 
 
 @functools.lru_cache(maxsize=256)
@@ -41,12 +46,23 @@ def _tag(text: str, size: int, fill: Colour) -> np.ndarray:
     text = " ".join(text.split())
     if len(text) > MAX_LETTERS:
         text = f"{text[: MAX_LETTERS - 12]}…{text[-11:]}"  # the end may be a score
-    font, margin = _font_for(text), size // 3
-    width = cv2.getTextSize((0, 0), text, (0, 0), font, size, _WEIGHT)[2]
-    patch = np.full((size * 3 // 2, width + 2 * margin, 3), fill, np.uint8)
     ink = INK if np.dot(fill, (0.11, 0.59, 0.3)) > 110 else WHITE
-    cv2.putText(patch, text, (margin, round(size * 1.1)), ink, font, size, _WEIGHT)
-    return patch
+    margin = size // 3
+    start = margin, round(size * 1.1)
+
+    def patch(width: int) -> np.ndarray:
+        return np.full((size * 3 // 2, width + 2 * margin, 3), fill, np.uint8)
+
+    if _HAS_FONTS:
+        font = _font_for(text)
+        tag = patch(cv2.getTextSize((0, 0), text, (0, 0), font, size, _WEIGHT)[2])
+        cv2.putText(tag, text, start, ink, font, size, _WEIGHT)
+    else:
+        text = text.replace("…", "...").encode("ascii", "replace").decode()
+        strokes, scale, thickness = cv2.FONT_HERSHEY_SIMPLEX, size / 30, max(1, size // 12)
+        tag = patch(cv2.getTextSize(text, strokes, scale, thickness)[0][0])
+        cv2.putText(tag, text, start, strokes, scale, ink, thickness, cv2.LINE_AA)
+    return tag
 
 
 def _font_for(text: str) -> cv2.FontFace:

@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-import cv2
 import numpy as np
 import pyarrow as pa
 
 from motionbeam.metrics.tube_sets import frame_keys, tube_sets, without_gaps
+from motionbeam.opencv import cv2
 from motionbeam.report.lettering import INK, WHITE, Colour, put_tag
 from motionbeam.report.spans import Span
 from motionbeam.report.trails import TrackWindow, draw_direction_key, draw_trails

@@ -5,9 +5,9 @@ import itertools
 from collections.abc import Iterable
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 
+from motionbeam.opencv import cv2
 from motionbeam.report.lettering import INK, WHITE
 from motionbeam.schemas.clock import Thinning
 

@@ -8,11 +8,11 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import av
-import cv2
 import numpy as np
 from av.video.reformatter import VideoReformatter
 from numpy.typing import NDArray
 
+from motionbeam.opencv import cv2
 from motionbeam.schemas.errors import VideoError
 from motionbeam.schemas.records import Faults, Landmark, VideoInfo, require_within_limit
 from motionbeam.video.containers import Container, hearing

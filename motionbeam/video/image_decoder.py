@@ -4,10 +4,10 @@ import itertools
 import math
 from collections.abc import Iterator
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from motionbeam.opencv import cv2
 from motionbeam.schemas.clock import ASSUMED_FPS
 from motionbeam.schemas.errors import VideoError
 from motionbeam.schemas.records import Faults, VideoInfo

@@ -7,9 +7,9 @@ import zlib
 from collections.abc import Callable, Iterator, Sequence
 from typing import Protocol
 
-import cv2
 import numpy as np
 
+from motionbeam.opencv import cv2
 from motionbeam.schemas.errors import VideoError
 from motionbeam.schemas.records import require_within_limit
 from motionbeam.video.storage import TIFF_STARTS, FrameFiles

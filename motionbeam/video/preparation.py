@@ -1,9 +1,9 @@
 """Turn a source's frames into those that are processed: cropped and scaled."""
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from motionbeam.opencv import cv2
 from motionbeam.schemas.errors import VideoError
 from motionbeam.schemas.settings import VideoSettings
 

@@ -141,7 +141,7 @@ def test_a_prediction_shows_with_its_timeline(detected, tmp_path):
     ]
     run.write_table("timeline", pa.Table.from_pylist(windows, TIMELINE))
     after = picture(detected, "wave/v_00000.avi", tmp_path, first=0)
-    assert not before.any() and after[:40, :150].max() == 255
+    assert not before.any() and after[:40, :150].max() > 240
     assert np.flatnonzero(np.diff(after[-1, 20:].astype(int), axis=0).any(axis=1)) + 21 == [320]
 
 

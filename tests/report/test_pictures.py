@@ -75,13 +75,14 @@ def test_only_the_tracks_near_a_frame_are_held():
     assert read[-1] == 117
 
 
-@pytest.mark.parametrize("text", ["crème brûlée", "прыжок", "قفز", "άλμα", "跳跃"])
+@pytest.mark.parametrize("text", ["jump", "crème brûlée", "прыжок", "قفز", "άλμα", "跳跃"])
 def test_letters_are_drawn_or_known_to_be_missing(text):
     def tag(words):
         lettering.put_tag(image := np.zeros((40, 300, 3), np.uint8), words, 0, 0, 20, (255,) * 3)
         return image
 
-    assert lettering.can_write(text) or text in ("άλμα", "跳跃")  # these need the system's fonts
+    if hasattr(cv2, "FontFace") and text not in ("άλμα", "跳跃"):  # these need the system's fonts
+        assert lettering.can_write(text)
     if lettering.can_write(text):  # question marks would look the same in any order
         assert not np.array_equal(tag(text), tag(text[::-1]))
     assert not lettering.can_write(text + "\U0010fff0")
