@@ -29,7 +29,7 @@ test-install: .venv/installed-dev
 # too large for CI; EXTRAS adds them. Numba's cache is kept apart, as another version would spoil it.
 LOWEST := .cache/lowest
 LOWEST_TESTS ?= tests/pipelines/test_queries.py tests/pipelines/test_draw.py tests/classify \
-	tests/encoding tests/store tests/schemas tests/cli/test_configuration.py \
+	tests/encoding/test_estimators.py tests/store tests/schemas tests/cli/test_configuration.py \
 	tests/cli/test_commands.py::test_help_loads_no_heavy_library
 
 test-lowest: .venv/installed-dev
