@@ -28,7 +28,8 @@ def require_apart(out: Location, inputs: Mapping[str, Any]) -> None:
     own_parts = {identity(posixpath.join(folder, name)) for name in RESERVED}
     for name in (*_MODELS, *_TABLES):
         given = inputs.get(name) or ()
-        for url in map(os.fspath, [given] if isinstance(given, str | os.PathLike) else given):
+        locations: Iterable[Location] = [given] if isinstance(given, str | os.PathLike) else given
+        for url in (os.fspath(location) for location in locations):
             # Files of boxes may lie beside a run's own, but a run's tubes would be replaced.
             is_same_run = identity(url) == identity(folder) and (
                 name in _MODELS or RunFolder(out).names("tubes")
