@@ -34,7 +34,7 @@ def read_cvat(uri: str, footage: Footage, key_frames_only: bool = False) -> pa.T
         extent = measure(samples[0].uri) if samples else None
         if extent and _misfit(tasks, samples, extent):
             # Headers miscount, so only a decoded count may be held against the annotations.
-            extent = measure(samples[0].uri, decode=True) or extent
+            extent = measure(samples[0].uri, exactly=True) or extent
             if problem := _misfit(tasks, samples, extent):
                 raise UsageError(problem)
         found.add_video(name)
@@ -102,7 +102,7 @@ def _misfit(tasks: Sequence[Task], samples: Sequence[Video], extent: Extent) -> 
     for video in samples:
         if video.seconds and not extent.fps:
             continue
-        video = in_frames(video, Clock(extent.fps))
+        video = in_frames(video, Clock(extent.fps, extent.times))
         last = final if video.last_frame is None else min(video.last_frame, final)
         if not any(a <= video.first_frame and last <= b + _SLACK_FRAMES for a, b in covered):
             parts = " and ".join(f"{a} to {min(b, final)}" for a, b in covered[:5])

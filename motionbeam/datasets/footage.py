@@ -19,10 +19,11 @@ class Extent(NamedTuple):
     height: int
     fps: float  # 0 if unknown, as for a folder of frames
     num_frames: int
+    times: tuple[float, ...] = ()  # as in Clock
 
 
-def measure(uri: str, decode: bool = False) -> Extent | None:
-    """From the header, unless it has no count or `decode` is set. None if the video won't open."""
+def measure(uri: str, exactly: bool = False) -> Extent | None:
+    """From the header, unless it has no count or `exactly` is set. None if the video won't open."""
     # Here, since most annotations need no decoder.
     from motionbeam.video.decoding import VideoReader
     from motionbeam.video.storage import is_frame_folder
@@ -33,10 +34,11 @@ def measure(uri: str, decode: bool = False) -> Extent | None:
     try:
         with VideoReader(uri) as reader:
             info = reader.info
-        count = info.num_frames_from_header
-        if decode or not count:
-            count = survey_video(uri).num_frames
-        return Extent(info.width, info.height, 0 if is_frame_folder(uri) else info.fps, count)
+        count, times = info.num_frames_from_header, tuple[float, ...]()
+        if exactly or not count:
+            found = survey_video(uri)
+            info, count, times = found.info, found.num_frames, found.times
+        return Extent(info.width, info.height, info.fps * (not is_frame_folder(uri)), count, times)
     except VideoError:
         return None
 
