@@ -8,7 +8,7 @@ import re
 
 import numpy as np
 
-from motionbeam.datasets.annotations import read_tubes, rows_by_video
+from motionbeam.annotations.reading import read_tubes, rows_by_video
 from motionbeam.geometry import box_iou
 from motionbeam.schemas.detector_settings import TransitionSettings
 from motionbeam.tubes.anchors import anchor_boxes, anchor_levels

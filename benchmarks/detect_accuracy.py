@@ -4,7 +4,7 @@ import json
 import time
 
 from benchmarks.detect_inputs import parse_inputs
-from motionbeam.datasets.annotations import truth_of
+from motionbeam.annotations.reading import truth_of
 from motionbeam.gpu_stages.detection import detect_tubes, load_detector
 from motionbeam.tubes.validation import score_events
 

@@ -10,8 +10,8 @@ from functools import partial
 from benchmarks.detect_experiments import TEST_DELTAS
 from benchmarks.detect_timing import cpu_seconds, parse_runs
 from motionbeam.gpu_stages.detection import detect_tubes, load_detector
-from motionbeam.pipelines.tubes import SavedDetector
-from motionbeam.video.survey import survey_video
+from motionbeam.steps.saved_detector import SavedDetector
+from motionbeam.video.inspection import inspect_video
 
 
 def main() -> None:
@@ -21,7 +21,7 @@ def main() -> None:
         settings = saved.settings.updated({"detection": {"delta": delta, "device": "cpu"}})
         detector = load_detector(saved.folder, settings)
         cases[str(delta)] = partial(detect_tubes, detector, videos)
-    frames = sum(survey_video(video.uri).num_frames for video in videos)
+    frames = sum(inspect_video(video.uri).num_frames for video in videos)
     print(f"{len(videos)} videos, {frames} frames, on {detector.device}")
     print("| Test Δ | Frames a CPU-second | Video-mAP@0.2 | @0.5:0.95 | Frame-mAP |")
     for delta, seconds in cpu_seconds(cases).items():

@@ -12,8 +12,8 @@ import numpy as np
 import pyarrow.parquet as pq
 
 import motionbeam
+from motionbeam.annotations.reading import read_tubes
 from motionbeam.cli.configuration import merge, read_changes
-from motionbeam.datasets.annotations import read_tubes
 
 FAR, KEY_FRAMES = 21, 5
 TEST_DELTAS = (1, 2, 4, 8, 16, 30)

@@ -8,7 +8,7 @@ from pathlib import Path
 import pyarrow as pa
 import yaml
 
-from motionbeam.datasets.annotations import align_video_ids, read_tubes
+from motionbeam.annotations.reading import align_video_ids, read_tubes
 from motionbeam.datasets.folds import group_videos
 from motionbeam.datasets.listing import list_videos
 from motionbeam.datasets.splits import read_splits

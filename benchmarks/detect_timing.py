@@ -9,7 +9,7 @@ from statistics import median
 
 import torch
 
-from motionbeam.pipelines.detector_inputs import list_sides
+from motionbeam.datasets.detector_splits import list_sides
 from motionbeam.schemas.records import Video
 
 REPEATS = 3

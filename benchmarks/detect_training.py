@@ -8,13 +8,14 @@ import time
 from collections.abc import Iterable
 from itertools import cycle, islice
 
+from motionbeam.gpu_stages.survey import survey_videos
+
 from benchmarks.detect_inputs import parse_inputs
 from motionbeam.gpu_stages.anchor_tubes import AnchorTubes
 from motionbeam.gpu_stages.devices import choose_hardware
 from motionbeam.gpu_stages.loader import Batch, training_batches
 from motionbeam.gpu_stages.network import TraMNet
 from motionbeam.gpu_stages.optimisation import Trainer
-from motionbeam.gpu_stages.survey import survey_videos
 from motionbeam.gpu_stages.training import read_clips
 from motionbeam.tubes.pairs import PairSampler
 from motionbeam.tubes.transitions import count_transitions

@@ -15,8 +15,8 @@ from benchmarks.detect_timing import cpu_seconds, parse_runs
 from motionbeam.gpu_stages.detection import detect_tubes, load_detector
 from motionbeam.gpu_stages.flow_images import square_farneback
 from motionbeam.gpu_stages.frames import Frame, read_frames
-from motionbeam.pipelines.tubes import SavedDetector
 from motionbeam.simd import planes
+from motionbeam.steps.saved_detector import SavedDetector
 
 
 def main() -> None:

@@ -17,7 +17,7 @@ from benchmarks.table import Row
 from motionbeam.datasets.listing import list_videos
 from motionbeam.datasets.synthetic import write_video_set
 from motionbeam.gpu_stages.detection import detect_tubes, load_detector
-from motionbeam.pipelines.tubes import SavedDetector
+from motionbeam.steps.saved_detector import SavedDetector
 from motionbeam.tubes.events import link_videos
 
 FRAMES, PER_CLASS, STEPS = 100, 5, 40

@@ -17,16 +17,16 @@ import cv2
 import duckdb
 import numpy as np
 import pyarrow as pa
+from motionbeam.pipelines.fits import Fit, Variant
+from motionbeam.pipelines.svm_stages import svm_stages
 
 import motionbeam
 from benchmarks.measure import MOTIONBEAM, measure, print_machine
 from motionbeam.datasets.synthetic import FPS, draw_clip, write_video
-from motionbeam.pipelines.fits import Fit, Variant
-from motionbeam.pipelines.job import Job
-from motionbeam.pipelines.svm_stages import svm_stages
-from motionbeam.schemas.records import Source, Video, VideoInfo
+from motionbeam.execution.job import Job
+from motionbeam.schemas.records import InspectedVideo, Video, VideoInfo
 from motionbeam.schemas.tables import VECTORS, to_float_lists
-from motionbeam.steps.extraction import Clip
+from motionbeam.steps.extraction import AnnotatedVideo
 from motionbeam.store import parquet
 from motionbeam.store.arrays import read_arrays
 from motionbeam.store.run_folder import RunFolder
@@ -80,7 +80,10 @@ def svm(folder: Path) -> None:
     classes, random = [f"{number:03}" for number in range(num_classes)], np.random.default_rng(0)
     videos = [Video(f"{n}", "", (classes[n % num_classes],)) for n in range(num_videos)]
     info = VideoInfo(320, 240, 25, 200)
-    clips = [Clip(Source(one, "", info), one.video_id, (), num_trajectories=1) for one in videos]
+    clips = [
+        AnnotatedVideo(InspectedVideo(one, "", info), one.video_id, (), num_trajectories=1)
+        for one in videos
+    ]
     exact = Job(RunFolder(folder), motionbeam.Settings(), motionbeam.Runner())
     fit = Fit(exact, 1, clips[:num_training], clips[num_training:], classes, ())
     # Like real vectors, these share a direction and vary along a few hundred more, in which the

@@ -44,8 +44,12 @@ def inline(function: _Function) -> _Function:
 def _digest_of_inlined(function: Callable[..., Any]) -> str:
     helpers = (value.py_func for value in function.__globals__.values() if is_jitted(value))
     paths = {__file__, str(Path(__file__).with_name("simd.py")), *map(inspect.getfile, helpers)}
-    source = b"".join(Path(path).read_bytes() for path in sorted(paths))
-    return hashlib.sha256(source).hexdigest()[:8]
+    return _digest_of_files(*sorted(paths))
+
+
+@functools.cache
+def _digest_of_files(*paths: str) -> str:
+    return hashlib.sha256(b"".join(Path(path).read_bytes() for path in paths)).hexdigest()[:8]
 
 
 def _in_turn(dispatcher: Any, compile_: Callable[[Any], Any], signature: Any) -> Any:

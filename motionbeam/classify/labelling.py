@@ -1,7 +1,9 @@
 """From a video's scores to its label."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+
+from motionbeam.schemas.records import Prediction
 
 
 @dataclass(frozen=True)
@@ -15,6 +17,10 @@ class Labeller:
     classes: Sequence[str]
     num_moving: Sequence[int]  # each class's training videos with trajectories
     num_still: Sequence[int]
+
+    def label(self, blank: Prediction, margins: Sequence[float]) -> Prediction:
+        scores = self.scores(margins, is_still := not blank.num_trajectories)
+        return replace(blank, predicted=self.best(scores, is_still), scores=scores)
 
     def scores(self, margins: Sequence[float], is_still: bool) -> list[float] | None:
         """Each class's score, or None if no training video was of this kind.

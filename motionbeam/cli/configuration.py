@@ -7,7 +7,7 @@ from typing import Any
 
 import yaml
 
-from motionbeam.datasets import files
+from motionbeam.inputs import files
 from motionbeam.schemas.errors import UsageError
 from motionbeam.schemas.settings import Settings
 

@@ -10,7 +10,7 @@ from motionbeam.cli import messages
 from motionbeam.schemas.errors import UsageError
 
 if TYPE_CHECKING:
-    from motionbeam.pipelines.dry_run import CheckedPipeline
+    from motionbeam.execution.dry_run import CheckedPipeline
 
 EXIT_SOME_VIDEOS_FAILED = 3
 TAKES_BEAM_OPTIONS: dict[str, Any] = {
@@ -60,10 +60,6 @@ def run_job(
 
 
 def _print_checked(pipelines: Sequence["CheckedPipeline"]) -> None:
-    for number, pipeline in enumerate(pipelines, 1):
-        messages.say(f"Pipeline {number}")
-        for stage in pipeline.stages:
-            messages.say(
-                "  ".join(["", *filter(None, (stage.name, stage.image, stage.accelerator))])
-            )
-    messages.say("Every pipeline translates. No video was decoded, and nothing was run or written.")
+    for stage in (stage for pipeline in pipelines for stage in pipeline.stages):
+        messages.say("  ".join(filter(None, (stage.name, stage.image, stage.accelerator))))
+    messages.say("The pipeline translates. No video was decoded, and nothing was run or written.")

@@ -49,7 +49,7 @@ def _options(
 def demo(out: opt.Out = "demo-run", workers: opt.Workers = None) -> None:
     """Try everything out on generated clips."""
     from motionbeam.cli.progress import showing_progress
-    from motionbeam.pipelines.detector_inputs import INSTALL_HINT
+    from motionbeam.execution.extras import install_hint
 
     with showing_progress() as show:
         result = motionbeam.demo(out, runner=motionbeam.Runner(workers, on_progress=show))
@@ -59,7 +59,7 @@ def demo(out: opt.Out = "demo-run", workers: opt.Workers = None) -> None:
     if result.detection:
         messages.print_result(result.detection)
     else:
-        messages.say(f"This part needs PyTorch and timm; {INSTALL_HINT}")
+        messages.say(f"This part needs PyTorch and timm; {install_hint('tubes')}")
 
 
 @beam_job

@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from motionbeam.pipelines.results import JobResult
-    from motionbeam.pipelines.status import RunStatus
+    from motionbeam.results.job_result import JobResult
+    from motionbeam.results.status import RunStatus
 
 MAX_LISTED = 10
 _MEASURES = {"accuracy": "Accuracy", "class_mean_accuracy": "Class-mean accuracy", "map": "mAP"}

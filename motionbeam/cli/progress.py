@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from rich import progress as bars
 from rich.console import Console
 
-from motionbeam.pipelines.runner import Progress
+from motionbeam.execution.runner import Progress
 
 LOG_SECONDS = 10
 

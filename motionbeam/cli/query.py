@@ -25,7 +25,7 @@ def query(
     rows: Annotated[int, Option(metavar="N", min=1, help="The most rows to print.")] = 40,
 ) -> None:
     """Run DuckDB's SQL on a run's tables."""
-    from motionbeam.pipelines import queries
+    from motionbeam.results import queries
 
     if out is not None:
         num_rows = queries.write_query(run, sql, out, overwrite)

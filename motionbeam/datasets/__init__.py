@@ -1,1 +1,1 @@
-"""Video lists, labels, splits and annotations."""
+"""Which videos a job has, with their labels and splits."""

@@ -6,8 +6,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple
 
-from motionbeam.datasets import files
-from motionbeam.datasets.labels import label_key
+from motionbeam.inputs import files
+from motionbeam.inputs.labels import label_key
 from motionbeam.schemas.records import Video
 
 # In order: a group holds individuals, who have recordings.

@@ -6,7 +6,7 @@ from collections import defaultdict
 
 import numpy as np
 
-from motionbeam.datasets.user_tables import UserTable
+from motionbeam.inputs.user_tables import UserTable
 from motionbeam.schemas.errors import UsageError
 
 Crop = tuple[int, int, int, int]

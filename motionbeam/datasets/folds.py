@@ -10,7 +10,7 @@ import numpy as np
 
 from motionbeam.datasets.clip_sources import Sources, column_sources, find_sources, source_key
 from motionbeam.datasets.splits import check_classes, require_labels
-from motionbeam.datasets.user_tables import column_name
+from motionbeam.inputs.user_tables import column_name
 from motionbeam.schemas.errors import UsageError
 from motionbeam.schemas.records import Split, Video
 from motionbeam.schemas.settings import MAX_FOLDS

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from motionbeam.datasets.names import bare_name
-from motionbeam.schemas.records import Source, Video
+from motionbeam.inputs.names import bare_name
+from motionbeam.schemas.records import InspectedVideo, Video
 
 # A file's digest, a sample's first and last frame, and then the corners of any crop.
 Content = tuple[Any, ...]
@@ -28,7 +28,7 @@ def named_among(seen_ids: Iterable[str], videos: Sequence[Video]) -> set[str]:
     }
 
 
-def sharing_frames(content: Iterable[Content], sources: Iterable[Source]) -> set[str]:
+def sharing_frames(content: Iterable[Content], sources: Iterable[InspectedVideo]) -> set[str]:
     """The video_ids, whatever their names, that share a pixel with any of `content`."""
     listed = defaultdict(list)
     for digest, *extent in content:
@@ -46,7 +46,7 @@ def sharing_frames(content: Iterable[Content], sources: Iterable[Source]) -> set
     }
 
 
-def content_of(source: Source) -> Content:
+def content_of(source: InspectedVideo) -> Content:
     """For a source whose frames have been counted."""
     first, crop = source.video.first_frame, source.video.crop or ()
     return source.digest, first, first + source.expected_frames - 1, *crop

@@ -2,24 +2,27 @@
 
 import fnmatch
 import glob
+import os
 import posixpath
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from fsspec.utils import glob_translate
 
-from motionbeam.datasets import files
-from motionbeam.datasets.frame_folders import find_frame_folders, folder_stamp
-from motionbeam.datasets.labels import with_one_spelling
 from motionbeam.datasets.manifest import read_manifest
-from motionbeam.datasets.names import is_video_name, require_utf8_names
 from motionbeam.datasets.role_folders import read_folders
-from motionbeam.datasets.stacks import find_stacks, is_stack
-from motionbeam.datasets.user_tables import TABLE_EXTENSIONS
+from motionbeam.inputs import files
+from motionbeam.inputs.frame_folders import find_frame_folders, folder_stamp
+from motionbeam.inputs.labels import with_one_spelling
+from motionbeam.inputs.names import is_video_name, require_utf8_names
+from motionbeam.inputs.stacks import find_stacks, is_stack
+from motionbeam.inputs.user_tables import TABLE_EXTENSIONS
 from motionbeam.schemas.errors import UsageError
+from motionbeam.schemas.locations import Location
 from motionbeam.schemas.records import Video
+from motionbeam.store.files import in_parallel
 from motionbeam.video.frame_names import is_image_name, numbered_series
 
 MAX_NAMED_EXTENSIONS = 20
@@ -65,6 +68,29 @@ def read_listing(source: str) -> Listing:
             raise UsageError(f"the name {video.uri!a} is not UTF-8; rename the file")
     videos, notes = with_one_spelling(sorted(listing.videos, key=lambda video: video.video_id))
     return replace(listing, videos=videos, notes=listing.notes + notes)
+
+
+def as_videos(given: Iterable[Location | Video]) -> list[Video]:
+    """Records that a user has made, or bare URIs, whose video_id is then the file's name."""
+    videos: dict[str, Video] = {}
+    for one in given:
+        uri = files.to_uri(one.uri if isinstance(one, Video) else os.fspath(one))
+        video = (
+            replace(one, uri=uri) if isinstance(one, Video) else Video(files.base_name(uri), uri)
+        )
+        if (first := videos.setdefault(video.video_id, video)) is not video:
+            raise UsageError(
+                f"{first.uri} and {uri} would both be '{video.video_id}'; give each a Video record "
+                "with its own video_id"
+            )
+    return with_stamps(list(videos.values()))
+
+
+def with_stamps(videos: Sequence[Video]) -> list[Video]:
+    """A file that is absent or out of reach gets none, and fails when it is read."""
+    uris = sorted({video.uri for video in videos if not video.stamp})
+    stamps = dict(zip(uris, in_parallel(files.stamp_if_readable, uris), strict=True))
+    return [one if one.stamp else replace(one, stamp=stamps[one.uri]) for one in videos]
 
 
 def _find_videos(

@@ -8,13 +8,13 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 
-from motionbeam.datasets import files
 from motionbeam.datasets.clip_sources import filled_down, is_source_column
 from motionbeam.datasets.crops import Crop, crop_suffix, read_crops
-from motionbeam.datasets.names import composed, require_utf8_names
 from motionbeam.datasets.range_columns import read_ranges
-from motionbeam.datasets.ranges import Range, range_suffix
-from motionbeam.datasets.user_tables import UserTable, read_user_table
+from motionbeam.inputs import files
+from motionbeam.inputs.names import composed, require_utf8_names
+from motionbeam.inputs.ranges import Range, range_suffix
+from motionbeam.inputs.user_tables import UserTable, read_user_table
 from motionbeam.schemas.errors import UsageError
 from motionbeam.schemas.locations import redact
 from motionbeam.schemas.records import Video

@@ -5,10 +5,10 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from motionbeam.datasets import files
-from motionbeam.datasets.names import composed
-from motionbeam.datasets.ranges import Range
 from motionbeam.datasets.splits import read_lines
+from motionbeam.inputs import files
+from motionbeam.inputs.names import composed
+from motionbeam.inputs.ranges import Range
 from motionbeam.schemas.errors import UsageError
 
 # Schüldt et al.'s test people. The trajectory papers train on all 16 others.

@@ -8,11 +8,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from motionbeam.datasets import files, official_lists
+from motionbeam.annotations.stored_splits import is_pickle
+from motionbeam.datasets import official_lists
 from motionbeam.datasets.listing import Listing, read_listing
-from motionbeam.datasets.names import bare_name
 from motionbeam.datasets.official_lists import Entry, ListFormat
-from motionbeam.datasets.ranges import Range, range_suffix
 from motionbeam.datasets.splits import (
     check_classes,
     make_splits,
@@ -20,7 +19,9 @@ from motionbeam.datasets.splits import (
     read_splits,
     require_labels,
 )
-from motionbeam.datasets.stored_splits import is_pickle
+from motionbeam.inputs import files
+from motionbeam.inputs.names import bare_name
+from motionbeam.inputs.ranges import Range, range_suffix
 from motionbeam.schemas.errors import UsageError
 from motionbeam.schemas.records import Split, Video
 from motionbeam.schemas.settings import DatasetSettings

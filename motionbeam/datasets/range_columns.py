@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from motionbeam.datasets.column_words import Heading, Part, read_heading
-from motionbeam.datasets.ranges import Range
 from motionbeam.datasets.unread_ranges import FIX, MAX_SECONDS, refuse_unread_range
-from motionbeam.datasets.user_tables import UserTable
+from motionbeam.inputs.ranges import Range
+from motionbeam.inputs.user_tables import UserTable
 from motionbeam.schemas.errors import UsageError
 
 _PER_SECOND = {"seconds": 1, "milliseconds": 1000, "minutes": 1 / 60}
@@ -33,12 +33,12 @@ class _Column:
     doubt: int  # of several columns for one part, those with the least are read
 
 
-def read_ranges(table: UserTable, footage: Sequence[str]) -> tuple[list[Range], list[str]]:
+def read_ranges(table: UserTable, file_columns: Sequence[str]) -> tuple[list[Range], list[str]]:
     """Each row's range, and a note on the columns that gave any. Beside frames, times are notes.
 
-    `footage` names the columns that say what the range is taken from.
+    `file_columns` names the columns that say what the range is taken from.
     """
-    headings = [read_heading(name) for name in table.cells.column_names if name not in footage]
+    headings = [read_heading(name) for name in table.cells.column_names if name not in file_columns]
     columns = _find_columns(table, headings)
     in_frames = [column for column in columns if column.unit == "frames"]
     first, last, frame_columns = _read_ends(table, in_frames)
@@ -61,7 +61,7 @@ def read_ranges(table: UserTable, footage: Sequence[str]) -> tuple[list[Range], 
             is_unread = is_lacking & table.is_given(column.name)
             table.refuse(is_unread, column.name, f"cannot be used, as {cause}; {FIX}")
     known = {column.name: column.part for column in columns}
-    refuse_unread_range(table.rows(lacks_start | lacks_end), headings, known, footage)
+    refuse_unread_range(table.rows(lacks_start | lacks_end), headings, known, file_columns)
 
     used = [f"{column.name} ({column.unit})" for column in (*frame_columns, *time_columns)]
     rows = np.column_stack([np.nan_to_num(first), last, np.nan_to_num(start), end]).tolist()

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from motionbeam.datasets.labels import label_key
+from motionbeam.inputs.labels import label_key
 from motionbeam.schemas.records import Video
 
 _FILLER = "set|data(?:set)?|split|videos?|vids|clips|frames"

@@ -3,39 +3,41 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from motionbeam.datasets.ranges import in_frames
+from motionbeam.inputs.ranges import in_frames
 from motionbeam.schemas.clock import Clock
 from motionbeam.schemas.errors import VideoError
-from motionbeam.schemas.records import Source, Survey, Video
+from motionbeam.schemas.records import InspectedVideo, Inspection, Video
 
 
-def make_source(video: Video, digest: str, survey: Survey) -> Source:
+def make_source(
+    video: Video, digest: str, found: Inspection, usual_fps: float | None = None
+) -> InspectedVideo:
     """The video with its range in frames, and with the damage that reaches that range."""
-    info, departures = survey.info, survey.departures
-    if not survey.has_own_rate and (fps := _stated_fps(video)):
-        departures += ("rate",) * (fps != info.fps and not survey.is_folder)
+    info, departures = found.info, found.departures
+    if not found.has_own_rate and (fps := _stated_fps(video) or usual_fps):
+        departures += ("rate",) * (fps != info.fps and not found.is_folder)
         info = replace(info, fps=fps)
-    elif video.seconds and not (survey.has_own_rate or survey.is_folder):
+    elif video.seconds and not (found.has_own_rate or found.is_folder):
         raise VideoError(
             "the range is in seconds, but the file has no frame rate; add an fps column, or give "
             "first_frame and last_frame"
         )
-    video = in_frames(video, Clock(info.fps, survey.times))
-    last, damage = video.last_frame, survey.damage
-    return Source(
+    video = in_frames(video, Clock(info.fps, found.times))
+    last, damage = video.last_frame, found.damage
+    return InspectedVideo(
         video,
         digest,
         info,
-        survey.num_frames,
-        survey.landmarks,
-        times=survey.times,
-        breaks=tuple(frame for frame in survey.breaks if last is None or frame <= last),
+        found.num_frames,
+        found.landmarks,
+        times=found.times,
+        breaks=tuple(frame for frame in found.breaks if last is None or frame <= last),
         num_repeated=sum(
             video.first_frame <= frame and (last is None or frame <= last)
-            for frame in survey.repeated
+            for frame in found.repeated
         ),
         damage=damage.reason if damage and (last is None or damage.frame <= last) else None,
-        is_folder=survey.is_folder,
+        is_folder=found.is_folder,
         departures=departures,
     )
 

@@ -4,10 +4,10 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
-from motionbeam.datasets import files
-from motionbeam.datasets.names import NameIndex, is_video_name
-from motionbeam.datasets.ranges import share_frames
-from motionbeam.datasets.stored_splits import is_pickle, stored_members
+from motionbeam.annotations.stored_splits import is_pickle, stored_members
+from motionbeam.inputs import files
+from motionbeam.inputs.names import NameIndex, is_video_name
+from motionbeam.inputs.ranges import share_frames
 from motionbeam.schemas.errors import UsageError
 from motionbeam.schemas.records import Split, Video
 

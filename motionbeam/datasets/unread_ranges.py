@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from motionbeam.datasets.clip_sources import is_source_column
 from motionbeam.datasets.column_words import Heading, Part
-from motionbeam.datasets.user_tables import UserTable
+from motionbeam.inputs.user_tables import UserTable
 from motionbeam.schemas.errors import UsageError
 
 MAX_SECONDS = 10_000_000  # also keeps out Unix times
@@ -24,7 +24,10 @@ _RANGE_IN_A_CELL = rf"^[\[(]?{_TIME}\s*(-+>?|–|to|[,;]|\.\.)\s*{_TIME}[\])]?$"
 
 
 def refuse_unread_range(
-    table: UserTable, headings: Sequence[Heading], known: Mapping[str, Part], footage: Sequence[str]
+    table: UserTable,
+    headings: Sequence[Heading],
+    known: Mapping[str, Part],
+    file_columns: Sequence[str],
 ) -> None:
     """`table` has the rows that lack a start or an end, and `known` the columns that were read."""
     if {"start", "end"} <= set(known.values()) or {"start", "length"} <= set(known.values()):
@@ -48,7 +51,7 @@ def refuse_unread_range(
 
     for heading in suspects:
         if heading.name in has_times and heading.name not in known:
-            _refuse_if_it_parts_a_file(table, heading.name, footage)
+            _refuse_if_it_parts_a_file(table, heading.name, file_columns)
 
 
 def _may_hold_times(table: UserTable, heading: Heading) -> bool:
@@ -86,9 +89,9 @@ def _look_like_range(
     return is_rising & (is_steady and not is_flag and other.part != "length")
 
 
-def _refuse_if_it_parts_a_file(table: UserTable, name: str, footage: Sequence[str]) -> None:
+def _refuse_if_it_parts_a_file(table: UserTable, name: str, file_columns: Sequence[str]) -> None:
     """A number that differs between the rows of one file most likely says which part each is."""
-    keys = zip(*(table.text(column).to_pylist() for column in footage), strict=True)
+    keys = zip(*(table.text(column).to_pylist() for column in file_columns), strict=True)
     firsts: dict[tuple[str, ...], str | None] = {}
     cells = zip(keys, table.text(name).to_pylist(), strict=True)
     differs = [firsts.setdefault(key, cell) != cell for key, cell in cells]

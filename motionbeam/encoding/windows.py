@@ -6,32 +6,13 @@ two such totals, so overlapping windows cost no more tallying than the whole vid
 
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from fractions import Fraction
 
 import numpy as np
 
 from motionbeam.encoding.codebooks import Codebook
-from motionbeam.encoding.layout import Grid
+from motionbeam.encoding.layout import Encoded, Grid, Window
 from motionbeam.simd import Floats
-
-Window = tuple[int, int]  # first frame, and the frame after the last
-
-
-@dataclass(frozen=True)
-class Encoded:
-    window: Window
-    num_trajectories: int
-    vector: Floats  # in the order of `layout.channels`
-
-
-def sliding_windows(first: int, count: int, length: int, step: int) -> list[Window]:
-    """Windows over `count` frames. The last is moved to end with them; a short video has one."""
-    last_start = first + max(0, count - length)
-    return [
-        (start, start + min(length, count))
-        for start in (*range(first, last_start, step), last_start)
-    ]
 
 
 class WindowEncoder:

@@ -31,7 +31,7 @@ _BATCHES_AHEAD = 2
 _MAX_BATCH_OUTPUTS = 2**27  # transitions.offsets can make millions of anchor micro-tubes
 
 
-class Detector:
+class TraMNetDetector:
     """A model on its device. Of `settings` it uses transitions, detection and linking.
 
     `networks` are the model's own and any whose scores are fused with it, on the same anchors.
@@ -65,6 +65,11 @@ class Detector:
     def device(self) -> str:
         """Such as "cuda:1 (NVIDIA L4), bfloat16"."""
         return str(self.hardware)
+
+    def microtubes(
+        self, videos: Iterable[Video], on_batch: Callable[[Video, int], None] | None = None
+    ) -> Iterator[VideoStep | VideoEnd]:
+        return detect_steps(self, videos, on_batch)
 
     def halves(self, pixels: Tensor) -> Tensor:
         """The networks' results, joined along their outputs, for frames in the `input` format."""
@@ -120,7 +125,7 @@ def load_network(folder: str, model: DetectorModel) -> TraMNet:
 
 def load_detector(
     folder: str, settings: TubeSettings, device_index: int = 0, flow_folder: str | None = None
-) -> Detector:
+) -> TraMNetDetector:
     """The model in `folder`, on GPU `device_index` modulo the number of GPUs, or on the CPU.
 
     With `flow_folder`, that flow model's scores are fused with its own.
@@ -133,11 +138,11 @@ def load_detector(
         flow = read_model(flow_folder)
         require_fusable(model, flow)
         networks.append(load_network(flow_folder, flow))
-    return Detector(model, networks, settings, hardware)
+    return TraMNetDetector(model, networks, settings, hardware)
 
 
 def detect_tubes(
-    detector: Detector,
+    detector: TraMNetDetector,
     videos: Iterable[Video],
     on_batch: Callable[[Video, int], None] | None = None,
 ) -> Iterator[VideoTubes | VideoEnd]:
@@ -150,7 +155,7 @@ def detect_tubes(
 
 
 def detect_steps(
-    detector: Detector,
+    detector: TraMNetDetector,
     videos: Iterable[Video],
     on_batch: Callable[[Video, int], None] | None = None,
 ) -> Iterator[VideoStep | VideoEnd]:
@@ -193,7 +198,7 @@ def as_step(first: Frame, last: Frame, found: np.ndarray, padding: Padding) -> V
 
 
 def _run_batches(
-    detector: Detector, items: Iterable[Frame | VideoEnd]
+    detector: TraMNetDetector, items: Iterable[Frame | VideoEnd]
 ) -> Iterator[tuple[list[Frame | VideoEnd], list[np.ndarray]]]:
     """Runs of `items`, each with one result for every frame in it."""
     running: deque[tuple[list[Frame | VideoEnd], list[Callable[[], np.ndarray]]]] = deque()

@@ -24,7 +24,7 @@ from motionbeam.schemas.errors import MotionbeamError, VideoError
 from motionbeam.schemas.records import Video
 from motionbeam.tubes.augmentation import draw_colour_maps, draw_windows, move_boxes
 from motionbeam.tubes.pairs import PairSampler
-from motionbeam.tubes.tracks import Clip
+from motionbeam.tubes.tracks import AnnotatedVideo
 from motionbeam.video.decoding import VideoReader
 
 
@@ -52,7 +52,7 @@ def training_batches(
     def fill(start: int) -> Future[Batch]:
         count = size * min(pool_steps, steps - start)
         random = np.random.default_rng([seed, start])
-        return threads.submit(_fill_pool, sampler, count, random, settings, hardware, threads)
+        return threads.submit(_fill_pool, sampler, count, random, settings, threads)
 
     try:
         starts = range(first_step - first_step % pool_steps, steps, pool_steps)
@@ -63,6 +63,8 @@ def training_batches(
                 coming = fill(start + pool_steps)
             for first in range(max(first_step - start, 0) * size, len(pool.pixels), size):
                 parts = (part[first : first + size] for part in pool)
+                # Only a batch is pinned, as PyTorch rounds pinned memory up to a power of two.
+                parts = (part.pin_memory() if hardware.is_gpu else part for part in parts)
                 yield Batch(*(part.to(hardware.device, non_blocking=True) for part in parts))
     finally:
         threads.shutdown(cancel_futures=True)
@@ -95,14 +97,13 @@ def _fill_pool(
     count: int,
     random: np.random.Generator,
     settings: TubeSettings,
-    hardware: Hardware,
     threads: ThreadPoolExecutor,
 ) -> Batch:
     detector = settings.detector
     wanted = InputFormat(detector.input_size, (detector.stream,), settings.training.padding)
     samples = sampler.draw(count, random)
     shape = count, 1 if detector.single_frames else 2, wanted.size, wanted.size, wanted.channels
-    pixels = torch.empty(shape, dtype=torch.uint8, pin_memory=hardware.is_gpu)
+    pixels = torch.empty(shape, dtype=torch.uint8)
     places: dict[Video, dict[int, list[np.ndarray]]] = defaultdict(lambda: defaultdict(list))
     for video, frames, images in zip(samples.videos, samples.frames, pixels.numpy(), strict=True):
         for frame, image in zip(frames.tolist(), images, strict=False):
@@ -113,10 +114,12 @@ def _fill_pool(
     truth = move_boxes(samples.boxes, samples.labels, windows)
     rest = map(torch.from_numpy, (windows, draw_colour_maps(count, random), *truth))
     list(decoding)
-    return Batch(pixels, *(part.pin_memory() if hardware.is_gpu else part for part in rest))
+    return Batch(pixels, *rest)
 
 
-def _decode_into(clip: Clip, places: dict[int, list[np.ndarray]], wanted: InputFormat) -> None:
+def _decode_into(
+    clip: AnnotatedVideo, places: dict[int, list[np.ndarray]], wanted: InputFormat
+) -> None:
     video = clip.video
     try:
         with VideoReader(video.uri) as reader:

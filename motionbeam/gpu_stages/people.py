@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from motionbeam.datasets import files
 from motionbeam.gpu_stages.devices import BatchSize, choose_hardware
+from motionbeam.inputs import files
 from motionbeam.opencv import cv2
 from motionbeam.schemas import heartbeat
 from motionbeam.schemas.errors import UsageError

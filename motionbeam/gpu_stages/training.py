@@ -12,18 +12,19 @@ from typing import Literal
 import pyarrow as pa
 import torch
 
-from motionbeam.datasets.annotations import annotated_names, rows_by_video, rows_of, truth_of
+from motionbeam import keys
+from motionbeam.annotations.reading import annotated_names, rows_by_video, rows_of, truth_of
 from motionbeam.datasets.leaks import content_of
 from motionbeam.gpu_stages.anchor_tubes import AnchorTubes
-from motionbeam.gpu_stages.detection import Detector, detect_steps, load_network
+from motionbeam.gpu_stages.detection import TraMNetDetector, detect_steps, load_network
 from motionbeam.gpu_stages.devices import Hardware, choose_hardware
 from motionbeam.gpu_stages.loader import training_batches
 from motionbeam.gpu_stages.network import TraMNet
 from motionbeam.gpu_stages.optimisation import Trainer, save_tensors
-from motionbeam.gpu_stages.survey import FileSurveyor, survey_file, survey_videos, training_key
+from motionbeam.gpu_stages.training_videos import Inspector, inspect_for_training, inspect_whole
 from motionbeam.schemas.detector_settings import Padding, TubeSettings
 from motionbeam.schemas.errors import MotionbeamError, UsageError
-from motionbeam.schemas.records import Source, Video
+from motionbeam.schemas.records import InspectedVideo, Video
 from motionbeam.store import files
 from motionbeam.tubes.anchors import anchor_levels
 from motionbeam.tubes.events import TrainingProgress, TrainingSummary, VideoFailed, VideoStep
@@ -35,9 +36,10 @@ from motionbeam.tubes.model import (
     write_model,
 )
 from motionbeam.tubes.pairs import PairSampler
-from motionbeam.tubes.tracks import Clip, read_tracks
+from motionbeam.tubes.tracks import AnnotatedVideo, read_tracks
 from motionbeam.tubes.transitions import count_transitions
 from motionbeam.tubes.validation import USUAL_TRIM_RATIO, choose_trimming, hold_out, unseen_groups
+from motionbeam.video.storage import digest_if_readable
 
 
 class _Reporter:
@@ -60,7 +62,7 @@ def train_detector(
     folder: str,
     seed: int = 0,
     on_progress: Callable[[TrainingProgress], None] = lambda progress: None,
-    surveyor: FileSurveyor = survey_file,
+    inspect: Inspector = inspect_whole,
     start_folder: str | None = None,
 ) -> TrainingSummary:
     """Do whatever remains to be done for `folder` to hold the model of these inputs.
@@ -83,17 +85,23 @@ def train_detector(
             "none of the training videos has an annotated tube; "
             "check that the annotations' video_ids are those of the videos"
         )
-    reading = report.phase("reading", len(videos))
-    survey = survey_videos(videos, f"{folder}/videos", hardware.decoders, reading, surveyor)
-    sources = list(survey.sources.values())
+
+    def on_file(done: int, total: int) -> None:
+        report.phase("reading", total)(done)
+
+    found = inspect_for_training(videos, f"{folder}/videos", hardware.decoders, on_file, inspect)
+    sources = list(found.sources.values())
     videos = [source.video for source in sources]
     truth = truth_of(annotations, videos, keep_gaps=True)
     if not len(truth["label"].drop_null()):
-        if not survey.failures:
+        if not found.failures:
             raise UsageError("no annotated tube lies within the training videos' ranges of frames")
-        video_id, reason = survey.failures[0]
+        video_id, reason = found.failures[0]
         raise MotionbeamError(f"no video with an annotated tube can be read; {video_id}: {reason}")
-    key = training_key(survey, truth, groups, settings, seed, start)
+    weights = start.key if start else settings.detector.weights
+    first_weights = weights if start or weights in ("hub", "none") else digest_if_readable(weights)
+    grouped = [(video_id, groups[video_id]) for video_id in found.sources]
+    key = keys.detector_key(found.key, grouped, truth, first_weights, settings, seed)
     own = f"{folder}/{key}"
 
     current = _model_in(folder)
@@ -102,7 +110,7 @@ def train_detector(
     if model is None:
         classes, clips = read_clips(sources, truth, settings.training.padding)
         inherited = start.seen_content if start else []
-        unseen = unseen_groups(set(survey.sources), sources, groups, inherited)
+        unseen = unseen_groups(set(found.sources), sources, groups, inherited)
         candidates = [clip for clip in clips if clip.video.video_id in unseen]
         held_out = hold_out(candidates, groups, settings.training.validation_share, seed)
         held_out = unseen_groups(held_out, sources, groups, inherited)
@@ -131,12 +139,12 @@ def train_detector(
         if current and current.key != key:
             write_model(f"{folder}/{current.key}", current)
         write_model(folder, model)
-    return TrainingSummary(model, str(hardware), steps_run, sources, survey.failures, unannotated)
+    return TrainingSummary(model, str(hardware), steps_run, sources, found.failures, unannotated)
 
 
 def read_clips(
-    sources: Sequence[Source], annotations: pa.Table, padding: Padding = (0, 0)
-) -> tuple[list[str], list[Clip]]:
+    sources: Sequence[InspectedVideo], annotations: pa.Table, padding: Padding = (0, 0)
+) -> tuple[list[str], list[AnnotatedVideo]]:
     """The sorted class names, and the annotated videos with their tubes."""
     by_id = {source.video.video_id: source for source in sources}
     rows = rows_of(annotations, by_id)
@@ -147,9 +155,7 @@ def read_clips(
         video, info = source.video, source.info
         tracks = read_tracks(own, classes, info.width, info.height, padding)
         last_frame = video.first_frame + source.expected_frames - 1
-        if source.breaks and not source.is_folder:  # after lost frames, boxes would be misplaced
-            last_frame = min(last_frame, source.breaks[0] - 1)
-        clips.append(Clip(video, last_frame, tracks, source.landmark_for))
+        clips.append(AnnotatedVideo(video, last_frame, tracks, source.landmark_for))
     return classes, clips
 
 
@@ -211,7 +217,7 @@ def _validate(
     truth = truth_of(annotations, videos)
     if not len(truth["label"].drop_null()):
         return model
-    detector = Detector(model, [load_network(folder, model)], settings, hardware)
+    detector = TraMNetDetector(model, [load_network(folder, model)], settings, hardware)
     on_video, done, steps = report.phase("validating", len(held_out)), 0, []
     for event in detect_steps(detector, videos):
         if isinstance(event, VideoFailed):

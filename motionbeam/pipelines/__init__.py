@@ -1,1 +1,1 @@
-"""Whole jobs, which are also the Python API."""
+"""The jobs, each a short composition of the public transforms. They are also the Python API."""

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from motionbeam.datasets.synthetic import ACTIONS, write_video_set
+from motionbeam.execution.extras import has_extra
+from motionbeam.execution.runner import Runner
 from motionbeam.pipelines.detect import detect
-from motionbeam.pipelines.detector_inputs import has_tubes_extra
 from motionbeam.pipelines.recognize import recognize
-from motionbeam.pipelines.results import JobResult
-from motionbeam.pipelines.runner import Runner
 from motionbeam.pipelines.train_detector import train_detector
+from motionbeam.results.job_result import JobResult
 from motionbeam.schemas.errors import UsageError
 from motionbeam.schemas.locations import Location
 from motionbeam.store import files
@@ -49,7 +49,7 @@ def demo(out: Location = "demo-run", *, runner: Runner | None = None) -> DemoRes
         write_video_set(clips)
     videos, splits, tubes = clips / "videos", clips / "splits", clips / "tubes.csv"
     recognition = recognize(videos, run.url, splits=splits, runner=runner)
-    if not has_tubes_extra():
+    if not has_extra("tubes"):
         return DemoResult(recognition, None)
     model = run.path("detector")
     here = dataclasses.replace(runner, beam_args=())

@@ -1,20 +1,18 @@
 """The `extract` job: videos to the `videos`, `trajectories` and `errors` tables."""
 
-import dataclasses
 import os
 from collections.abc import Mapping
 from typing import Any
 
+from motionbeam import transforms
 from motionbeam.datasets.protocols import load_listing
-from motionbeam.pipelines.actors import Actors
-from motionbeam.pipelines.disk import require_room
-from motionbeam.pipelines.intake import Intake, make_job
-from motionbeam.pipelines.outputs import run_for
-from motionbeam.pipelines.report import with_report
-from motionbeam.pipelines.results import JobResult
-from motionbeam.pipelines.runner import Runner
+from motionbeam.execution.runner import Runner
+from motionbeam.pipelines.tracking_job import tracking_job
+from motionbeam.results.job_result import JobResult, finish_job
 from motionbeam.schemas.locations import Location
 from motionbeam.schemas.settings import Settings, resolve_settings
+from motionbeam.steps.person_masks import PersonMasks
+from motionbeam.store.outputs import run_for
 from motionbeam.store.run_folder import LEARNT_TABLES
 
 
@@ -37,18 +35,14 @@ def extract(
     settings = resolve_settings(settings, method, preset).updated(
         {"storage": {"keep_trajectories": True}}
     )
+    run = run_for("extract", out, boxes=boxes)
     lists = None if splits is None else os.fspath(splits)
     listing = load_listing(os.fspath(videos), lists, settings.dataset)
-    listed, run = listing.videos, run_for("extract", out, boxes=boxes)
-    actors = Actors(listed, settings, boxes, detector=None)
-    job = make_job(run, settings, runner, listed, actors)
-    with job.running():
-        intake = Intake.begin(job, listed, actors)
-        require_room(intake)
-        intake.extract(intake.take_over())
-        # What was learnt from these very videos still holds, with the settings that made it.
-        if not (intake.is_as_before and run.names("predictions")):
-            run.withdraw(*LEARNT_TABLES)
-            run.write_settings(settings)
-        result = intake.publish()
-        return with_report(run, dataclasses.replace(result, notes=[*listing.notes, *result.notes]))
+    masks = PersonMasks(listing.videos, run, settings, boxes)
+    with tracking_job(run, runner, settings, masks) as job:
+        with job.pipeline() as pipeline:
+            listed = pipeline | transforms.ListVideos(job.stage(masks.videos))
+            listed | transforms.ExtractTrajectories(run.url, settings)
+        # What was learnt from these very videos still holds.
+        outdated = ["tubes", *(() if run.names("predictions") else LEARNT_TABLES)]
+        return finish_job(job, [*listing.notes, *masks.notes], outdated)

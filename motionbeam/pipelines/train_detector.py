@@ -2,33 +2,34 @@
 
 import contextlib
 import dataclasses
+import functools
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from motionbeam.datasets.annotations import read_annotations, truth_of
+from motionbeam.annotations.reading import read_annotations, truth_of
+from motionbeam.datasets.copies import copies_in_files
+from motionbeam.datasets.detector_splits import list_sides
 from motionbeam.datasets.folds import group_videos
 from motionbeam.datasets.sources import with_folder_fps
-from motionbeam.pipelines.copies import copies_in_files
-from motionbeam.pipelines.detector_inputs import DETECTOR_FOLDER, list_sides, require_tubes_extra
-from motionbeam.pipelines.outputs import run_for
-from motionbeam.pipelines.report import with_report
-from motionbeam.pipelines.results import JobResult, damage_of, errors_table, video_row
-from motionbeam.pipelines.runner import Progress, Runner
-from motionbeam.pipelines.tubes import SavedDetector
-from motionbeam.schemas.errors import UsageError, VideoError
+from motionbeam.execution.children import Children
+from motionbeam.execution.extras import require_extra
+from motionbeam.execution.runner import Progress, Runner
+from motionbeam.results.job_result import JobResult, with_report
+from motionbeam.schemas.errors import UsageError
 from motionbeam.schemas.locations import Location
-from motionbeam.schemas.records import Video
+from motionbeam.schemas.records import FailedVideo, Video
 from motionbeam.schemas.settings import Settings, resolve_settings
 from motionbeam.schemas.tables import FORMAT_VERSION, VIDEOS
+from motionbeam.steps.inspection import inspect_whole_in
+from motionbeam.steps.saved_detector import SavedDetector
+from motionbeam.steps.video_tables import errors_table, video_row
 from motionbeam.store import files
 from motionbeam.store.job_log import Tally
-from motionbeam.store.run_folder import LEARNT_TABLES
-from motionbeam.transforms.children import Children
-from motionbeam.transforms.stage import Item, Work, each
-from motionbeam.transforms.supervision import run_shard
+from motionbeam.store.outputs import run_for
+from motionbeam.store.run_folder import DETECTOR_FOLDER, LEARNT_TABLES
 from motionbeam.tubes.model import require_tunable
 
 if TYPE_CHECKING:
@@ -63,11 +64,11 @@ def train_detector(
         }
         settings = Settings().updated(inherited).updated(settings or {})
     settings = resolve_settings(settings)
-    if start:
+    if start:  # now, before the run folder changes
         require_tunable(start.model, settings.detector)
     if runner.beam_args:
         raise UsageError(f"unknown option {runner.beam_args[0]}; training takes no Beam options")
-    require_tubes_extra()
+    require_extra("tubes")
     listed, tested, notes = list_sides(videos, splits, "train")
     listed = with_folder_fps(listed, settings.dataset.folder_fps)
     truth = read_annotations(annotations, [*listed, *tested])
@@ -76,10 +77,10 @@ def train_detector(
 
     import torch  # here, because it is optional and slow to load
 
-    from motionbeam.gpu_stages import survey, training
+    from motionbeam.gpu_stages import training
     from motionbeam.tubes.events import TrainingProgress
 
-    notes += copies_in_files(listed, tested, survey.digest_if_readable)
+    notes += copies_in_files(listed, tested)
     for note in notes:  # now too, as training may take days
         runner.on_progress(Progress("Checking the split", 1, 1, 1, note))
 
@@ -90,14 +91,6 @@ def train_detector(
         runner.on_progress(
             Progress(_TITLES[progress.phase], progress.done, progress.total, fraction, note)
         )
-
-    def survey_in_child(uri: str) -> str:
-        """A decoder that crashes or hangs there costs only this file."""
-        work = Work(each(survey.survey_file), settings.job.stall_seconds)
-        [outcome] = run_shard(work, [Item(uri, uri)], children)
-        if outcome.failure:
-            raise VideoError(outcome.failure)
-        return outcome.value
 
     children = Children()
     if runner.workers:
@@ -116,16 +109,15 @@ def train_detector(
             run.path(DETECTOR_FOLDER),
             settings.seed,
             report,
-            survey_in_child,
+            functools.partial(inspect_whole_in, children, settings),
             start.folder if start else None,
         )
         model = summary.model
         rows = [video_row(source, model.key, source.expected_frames) for source in summary.sources]
         table = pa.Table.from_pylist(rows, VIDEOS)
-        errors = errors_table(
-            decode=damage_of(summary.sources),
-            train=dict(summary.failures),
-        )
+        damaged = (one for source in summary.sources for one in source.damage_report())
+        failed = (FailedVideo(name, "train", reason) for name, reason in summary.failures)
+        errors = errors_table([*damaged, *failed])
         metrics = {
             "format_version": FORMAT_VERSION,
             "grouping": grouping.description,

@@ -24,7 +24,7 @@ def chart_data(results: Results) -> dict[str, Any]:
     classes = _classes(results)
     # A video that got no label is in the confusion matrix's extra column.
     index: dict[str | None, int] = {name: place for place, name in enumerate([*classes, None])}
-    confusion = results.verdicts.confusion() if results.verdicts else {}
+    confusion = results.predictions.confusion() if results.predictions else {}
     return {
         "classes": classes,
         "confusion": [[index[true], index[given], n] for (true, given), n in confusion.items()],
@@ -40,7 +40,7 @@ def chart_data(results: Results) -> dict[str, Any]:
 
 
 def _classes(results: Results) -> list[str]:
-    names = set(results.verdicts.names if results.verdicts else ())
+    names = set(results.predictions.names if results.predictions else ())
     names.update((tube_scores(results.metrics) or {}).get("per_class", ()))
     if timelines := results.timelines:
         spans = (*timelines.found.values(), *timelines.true.values())
@@ -57,15 +57,15 @@ def _per_class(results: Results, index: Mapping[str | None, int]) -> dict[str, A
             rows[label] = {"True tubes": own["num_true_tubes"]}
             rows[label] |= {f"AP @{name}": own["video_ap"][name] for name in ("0.2", "0.5", "0.75")}
             rows[label]["Frame AP"] = own["frame_ap"]
-    elif verdicts := results.verdicts:
+    elif predictions := results.predictions:
         if "accuracy" in results.metrics:
-            sizes = Counter(label for row in verdicts.rows for label in row["labels"])
+            sizes = Counter(label for row in predictions.rows for label in row["labels"])
             for label, own in results.metrics["per_class"].items():
                 rows[label] = {"Tested": sizes[label], "Accuracy": own["accuracy"], "AP": own["ap"]}
         else:
-            given = Counter(row["predicted"] for row in verdicts.rows if row["predicted"])
+            given = Counter(row["predicted"] for row in predictions.rows if row["predicted"])
             for label, count in given.most_common():
-                rows[label] = {"Predicted": count, "Share": 100 * count / len(verdicts.rows)}
+                rows[label] = {"Predicted": count, "Share": 100 * count / len(predictions.rows)}
     if not rows:
         return None
     return {
@@ -80,8 +80,8 @@ def _per_class(results: Results, index: Mapping[str | None, int]) -> dict[str, A
 def _curves(results: Results, index: Mapping[str | None, int]) -> list[dict[str, Any]]:
     """Sets of curves. Each is a class, its average precision, and precisions at even recalls."""
     sets: dict[str, Mapping[str, tuple[float, Any]]] = {}
-    if results.job == "recognize" and results.verdicts:
-        per_class, curves = results.metrics["per_class"], results.verdicts.curves()
+    if results.job == "recognize" and results.predictions:
+        per_class, curves = results.metrics["per_class"], results.predictions.curves()
         sets[""] = {label: (per_class[label]["ap"], own) for label, own in curves.items()}
     elif results.timelines:
         sets = {f"Overlap {name}": own for name, own in results.timelines.curves.items()}
@@ -103,7 +103,11 @@ def _videos(results: Results, index: Mapping[str | None, int]) -> dict[str, list
     def packed(spans: Iterable[Span]) -> list[list[Any]]:
         return [[index[span.label], *span[1:]] for span in spans]
 
-    rows, verdicts, timelines = results.videos.to_pylist(), results.verdicts, results.timelines
+    rows, predictions, timelines = (
+        results.videos.to_pylist(),
+        results.predictions,
+        results.timelines,
+    )
     ids = [row["video_id"] for row in rows]
     columns: dict[str, list[Any]] = {
         "label": [row["label"] for row in rows],
@@ -111,17 +115,21 @@ def _videos(results: Results, index: Mapping[str | None, int]) -> dict[str, list
         "trajectories": [row["num_trajectories"] for row in rows],
         "note": [_note(row) for row in rows],
     }
-    if verdicts:
+    if predictions:
         own = defaultdict(list)
-        for row in verdicts.rows:
+        for row in predictions.rows:
             own[row["video_id"]].append(row)
         tests = [own[video_id] for video_id in ids]
         columns["predicted"] = [
-            [[index[row["predicted"]], int(verdicts.is_wrong(row))] for row in some]
+            [[index[row["predicted"]], int(predictions.is_wrong(row))] for row in some]
             for some in tests
         ]
         columns["cells"] = [
-            [[index[true], index[given]] for row in some for true, given in verdicts.cells_of(row)]
+            [
+                [index[true], index[given]]
+                for row in some
+                for true, given in predictions.cells_of(row)
+            ]
             for some in tests
         ]
         columns["lead"] = [max((row["lead"] or 0 for row in some), default=None) for some in tests]

@@ -13,7 +13,7 @@ from motionbeam.report.mistakes import MAX_MISTAKES, Mistake
 from motionbeam.schemas.tables import to_matrix
 
 
-class Verdicts:
+class PredictionSummary:
     """`classes` is the order of the scores; without it, no row has a truth.
 
     The labels of `unscored` video_ids are no truth either. `is_pooled` is as for the metrics.

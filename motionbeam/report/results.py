@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 import pyarrow as pa
 
 from motionbeam.report.mistakes import Mistake
-from motionbeam.report.recognition import Verdicts
+from motionbeam.report.recognition import PredictionSummary
 from motionbeam.report.timelines import Timelines
 from motionbeam.schemas.settings import Settings
 from motionbeam.tubes.model import DetectorModel
@@ -41,7 +41,7 @@ class Results:
     metrics: Mapping[str, Any]
     settings: Settings | None
     stages: Sequence[StageTime]
-    verdicts: Verdicts | None
+    predictions: PredictionSummary | None
     timelines: Timelines | None
     detector: DetectorModel | None
     exhibits: Sequence[Exhibit]

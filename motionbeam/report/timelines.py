@@ -13,7 +13,7 @@ from typing import Any, Self
 import numpy as np
 import pyarrow as pa
 
-from motionbeam.datasets.annotations import rows_of
+from motionbeam.annotations.reading import rows_of
 from motionbeam.metrics.average_precision import average_precision, best_first
 from motionbeam.metrics.tube_map import match_ranked
 from motionbeam.metrics.tube_overlap import tube_overlaps

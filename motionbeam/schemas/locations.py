@@ -2,7 +2,7 @@
 
 import os
 import re
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import fsspec
 from fsspec.implementations.local import LocalFileSystem, make_path_posix
@@ -34,10 +34,13 @@ def locate(url: str) -> tuple[fsspec.AbstractFileSystem, str]:
     return filesystem, path
 
 
-def open_file(url: str) -> BinaryIO:
-    """Open for reading. Unlike `fsspec.open`, this never takes the name for a glob."""
+def open_file(url: str, **buffering: Any) -> BinaryIO:
+    """Open for reading. Unlike `fsspec.open`, this never takes the name for a glob.
+
+    `buffering` holds fsspec's options for a file that is fetched over a network.
+    """
     filesystem, path = locate(url)
-    return filesystem.open(path, "rb")
+    return filesystem.open(path, "rb", **(buffering if filesystem.async_impl else {}))
 
 
 def redact(text: str) -> str:

@@ -2,7 +2,7 @@
 
 import bisect
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -29,6 +29,14 @@ class Landmark:
 
 
 @dataclass(frozen=True)
+class BoxFiles:
+    """The files that hold a video's person boxes, as .bb text or as tubes."""
+
+    key: str
+    uris: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class Video:
     """One sample: a file or a folder of frames, or its first_frame..last_frame (inclusive)."""
 
@@ -39,7 +47,7 @@ class Video:
     last_frame: int | None = None
     # A manifest row's cells, by lower-case column name.
     columns: Mapping[str, str | None] = field(default_factory=dict, compare=False)
-    # A manifest's (split number, "train" or "test") for each split that uses the video.
+    # (Split number, "train" or "test") for each split that uses the video.
     roles: tuple[tuple[int, str], ...] = field(default=(), compare=False)
     # Changes when the file does: its size with its times or ETag. Empty if the store gives none.
     stamp: str = field(default="", compare=False)
@@ -48,6 +56,7 @@ class Video:
     # A range as (start, end or None), until the frame rate is known and turns it into frames.
     seconds: tuple[float, float | None] | None = None
     crop: tuple[int, int, int, int] | None = None  # a manifest's x1, y1, x2, y2, in source pixels
+    boxes: BoxFiles | None = None
 
     @property
     def label(self) -> str | None:
@@ -61,7 +70,7 @@ class VideoInfo:
 
     width: int
     height: int
-    fps: float  # a reader has only the header's, or 0; a survey has that of the frames
+    fps: float  # a reader has only the header's, or 0; an inspection has that of the frames
     num_frames_from_header: int  # 0 if unknown; often off by a few frames
 
 
@@ -115,7 +124,7 @@ class Damage:
 
 
 @dataclass(frozen=True)
-class Survey:
+class Inspection:
     """What reading a file or a folder of frames to its end shows, mostly without decoding it."""
 
     info: VideoInfo
@@ -147,13 +156,34 @@ class Survey:
 
 
 @dataclass(frozen=True)
-class Source:
-    """A video whose file opens."""
+class FailedVideo:
+    """A row of `errors`."""
+
+    video_id: str
+    stage: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """A row of `predictions`. A video that failed, or cannot be judged, has no `predicted`."""
+
+    video_id: str
+    split: int | None
+    label: str | None
+    predicted: str | None = None
+    scores: Sequence[float] | None = None  # one for each class
+    num_trajectories: int | None = None
+
+
+@dataclass(frozen=True)
+class InspectedVideo:
+    """A video whose file can be read."""
 
     video: Video
     digest: str  # of the file's content
     info: VideoInfo
-    # The rest is from its file's Survey.
+    # The rest is from its file's Inspection.
     num_frames: int | None = None
     landmarks: tuple[Landmark, ...] = ()
     times: tuple[float, ...] = ()
@@ -162,6 +192,11 @@ class Source:
     damage: str | None = None  # the reason, if it reaches the range
     is_folder: bool = False
     departures: tuple[str, ...] = ()
+    tubes: str | None = None  # its file of that table, once a detector has been through it
+
+    @property
+    def video_id(self) -> str:
+        return self.video.video_id
 
     @property
     def identity(self) -> tuple[Any, ...]:
@@ -177,6 +212,10 @@ class Source:
 
     def thinning(self, target_fps: float | None) -> Thinning:
         return self.clock.thinning(self.video.first_frame, self.video.last_frame, target_fps)
+
+    def damage_report(self) -> list[FailedVideo]:
+        """A damaged video is used as far as it can be read, and is also among the errors."""
+        return [FailedVideo(self.video_id, "decode", self.damage)] if self.damage else []
 
     def with_faults(self, summaries: Iterable[Mapping[str, Any]]) -> Self:
         """With any damage that only the work found, given the summaries of its results."""

@@ -1,33 +1,37 @@
-"""Find the tubes of a shard of videos, and commit each video's to the `tubes` table.
+"""Find each video's tubes, and commit them to the `tubes` table.
 
 A long video's segments commit their micro-tubes instead, which are then linked in one piece.
 """
 
 import functools
-import os
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from itertools import islice
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
+from motionbeam import keys
+from motionbeam.datasets.inspection import require_unchanged
+from motionbeam.execution.tasks import Outcome, Plan, Stage, Task, each
 from motionbeam.schemas import heartbeat
 from motionbeam.schemas.clock import Clock
-from motionbeam.schemas.detector_settings import Device, TubeSettings
 from motionbeam.schemas.errors import VideoError
-from motionbeam.schemas.records import Faults, Video
+from motionbeam.schemas.records import BoxFiles, FailedVideo, Faults, InspectedVideo, Video
+from motionbeam.schemas.settings import Settings
 from motionbeam.schemas.tables import FLOAT_LIST, TUBES
 from motionbeam.schemas.tube_settings import LinkingSettings
-from motionbeam.steps.inspection import require_unchanged
+from motionbeam.steps.segments import cut, part_of
 from motionbeam.steps.summaries import add_summary, read_summary
+from motionbeam.steps.video_tables import OUTDATED_BY_VIDEOS, video_row
 from motionbeam.store import parquet
+from motionbeam.store.run_folder import RunFolder
+from motionbeam.tubes.events import Detector, VideoFailed, VideoStep
 from motionbeam.tubes.microtubes import MicroTubes
 
-if TYPE_CHECKING:
-    from motionbeam.gpu_stages.detection import Detector
-
+MICROTUBES = "cache/microtubes"
 STEPS = pa.schema(
     {
         "first_frame": pa.int32(),
@@ -36,22 +40,38 @@ STEPS = pa.schema(
     }
 )
 ROW_GROUP = 1024  # steps
+SHARD_FRAMES = 500  # on a CPU
 
 
 @dataclass(frozen=True)
-class DetectTask:
+class DetectedVideo:
+    source: InspectedVideo
+    key: str
+    file: str  # its rows of `tubes`
+    num_frames: int = 0
+    is_reused: bool = True  # an earlier pipeline had done the work
+
+    @property
+    def video_id(self) -> str:
+        return self.source.video_id
+
+    def row(self) -> dict[str, Any]:
+        """Its row of `videos`."""
+        return video_row(self.source, self.key, self.num_frames)
+
+
+@dataclass(frozen=True, kw_only=True)
+class DetectTask(Task):
     video: Video  # a segment is a range that shares its end frames with its neighbours
     digest: str  # of its file
-    clock: Clock | None  # None for a segment, whose steps are linked later
-    output: str
+    clock: Clock
+    is_segment: bool
 
 
-@dataclass(frozen=True)
-class LinkTask:
-    video_id: str
+@dataclass(frozen=True, kw_only=True)
+class LinkTask(Task):
     clock: Clock
     segments: Sequence[str]
-    output: str
 
 
 @dataclass(frozen=True)
@@ -71,29 +91,87 @@ class Linker:
             yield table
 
 
-def count_gpus(device: Device) -> int:
-    """How many GPUs a network would use. Raises UsageError if it must have one, and has none."""
-    import torch  # here, because torch must stay out of the launcher
+@dataclass(frozen=True)
+class DetectionPlanner:
+    load: Callable[[], Detector]  # which a child calls for each shard
+    network_key: str
+    linker: Linker
+    run: RunFolder
+    settings: Settings
 
-    from motionbeam.gpu_stages.devices import choose_hardware
+    def plan(self, source: InspectedVideo) -> Plan[Plan[DetectedVideo]]:
+        """The plan of finding a video's micro-tubes. Its record is the plan of any linking."""
+        key = keys.tubes_key(source, self.network_key, self.linker)
+        tubes, delta = self.run.path("tubes", f"{key}.parquet"), self.settings.detection.delta
+        cuts = cut(source, max(2, math.ceil(self.settings.job.segment_frames / delta)) * delta)
+        clock, is_cut, tasks = source.clock, len(cuts) > 1, []
+        for name, start, stop, num_frames in cuts:
+            own = keys.microtubes_key(source, self.network_key, start, stop) if is_cut else ""
+            tasks.append(
+                DetectTask(
+                    name=name,
+                    outputs=(self.run.path(MICROTUBES, f"{own}.parquet") if is_cut else tubes,),
+                    cost=num_frames,
+                    video=part_of(source, start, stop),
+                    digest=source.digest,
+                    clock=Clock(clock.fps) if is_cut else clock,
+                    is_segment=is_cut,
+                )
+            )
+        segments = [task.outputs[0] for task in tasks]
+        link = LinkTask(name=source.video_id, outputs=(tubes,), clock=clock, segments=segments)
+        return Plan(Plan(DetectedVideo(source, key, tubes), [link]), tasks, goals=[tubes])
 
-    return torch.cuda.device_count() if choose_hardware(device, "auto").is_gpu else 0
+    def detection_stage(self) -> Stage:
+        return Stage(
+            "detect",
+            "Finding tubes",
+            functools.partial(detect_shard, load=self.load, linker=self.linker),
+            folders=("tubes", MICROTUBES),
+            outdates=OUTDATED_BY_VIDEOS,
+            shard_cost=SHARD_FRAMES,
+            stall_seconds=self.settings.job.stall_seconds,
+            device=self.settings.detection.device,
+        )
+
+    def linking_stage(self) -> Stage:
+        return Stage(
+            "link", "Linking segments", each(link_segments, linker=self.linker), ("tubes",)
+        )
+
+
+def plan_linking(outcome: Outcome[Plan[DetectedVideo]]) -> Plan[DetectedVideo | FailedVideo]:
+    """A video that was not cut has its tubes by now, so its task will be skipped."""
+    video, tasks, _ = outcome.record
+    if outcome.failure:
+        return Plan(FailedVideo(video.video_id, "detect", outcome.failure))
+    return Plan(replace(video, is_reused=not outcome.values), tasks)
+
+
+def finish_detection(outcome: Outcome[Any]) -> list[DetectedVideo | FailedVideo]:
+    if isinstance(video := outcome.record, FailedVideo):
+        return [video]
+    source = video.source.with_faults([summary := read_summary(video.file)])
+    return [
+        replace(video, source=source, num_frames=summary["num_frames"]),
+        *source.damage_report(),
+    ]
+
+
+def with_tubes(detected: DetectedVideo, settings: Settings) -> InspectedVideo:
+    """The video with its tubes, which also mask its actors if nothing else does."""
+    video, tubes = detected.source.video, detected.file
+    if settings.trajectories.method == "idt" and not video.boxes:
+        video = replace(video, boxes=BoxFiles(keys.boxes_key([tubes], settings.people), (tubes,)))
+    return replace(detected.source, video=video, tubes=tubes)
 
 
 def detect_shard(
-    tasks: Sequence[DetectTask],
-    model: str,
-    flow_model: str | None,
-    settings: TubeSettings,
-    linker: Linker,
-    threads: int,
+    tasks: Sequence[DetectTask], load: Callable[[], Detector], linker: Linker
 ) -> Iterator[tuple[int, Any]]:
     """Yield each task's position, with the device that it ran on or its VideoError."""
-    from motionbeam.gpu_stages.detection import detect_steps
-    from motionbeam.tubes.events import VideoFailed, VideoStep
-
-    detector = _load(model, flow_model, settings, threads)
-    events = detect_steps(detector, [task.video for task in tasks], lambda *_: heartbeat.beat())
+    detector = load()
+    events = detector.microtubes([task.video for task in tasks], lambda *_: heartbeat.beat())
     summary: dict[str, int] = {}
 
     def next_videos_steps(is_segment: bool) -> Iterator[MicroTubes]:
@@ -108,14 +186,12 @@ def detect_shard(
         event.faults.add_to(summary, event.video.first_frame + is_segment)
 
     for position, task in enumerate(tasks):
-        steps = next_videos_steps(not task.clock)
-        tables = (
-            linker.link(steps, task.video.video_id, task.clock)
-            if task.clock
-            else _step_tables(steps)
-        )
+        steps = next_videos_steps(task.is_segment)
+        schema, tables = STEPS, _step_tables(steps)
+        if not task.is_segment:
+            schema, tables = TUBES, linker.link(steps, task.video.video_id, task.clock)
         try:
-            with parquet.writing(task.output, TUBES if task.clock else STEPS) as writer:
+            with parquet.writing(task.outputs[0], schema) as writer:
                 for table in tables:
                     writer.write_table(table)
                 require_unchanged(task.video, task.digest)
@@ -135,16 +211,11 @@ def link_segments(task: LinkTask, linker: Linker) -> None:
                     continue
                 reached = last
                 boxes, scores, classes = (np.array(values.values) for values in lists)
-                yield MicroTubes(
-                    first.as_py(),
-                    last.as_py(),
-                    boxes.reshape(-1, 2, 4),
-                    scores,
-                    classes.astype(int),
-                )
+                ends = first.as_py(), last.as_py()
+                yield MicroTubes(*ends, boxes.reshape(-1, 2, 4), scores, classes.astype(int))
 
-    with parquet.writing(task.output, TUBES) as writer:
-        for table in linker.link(steps(), task.video_id, task.clock):
+    with parquet.writing(task.outputs[0], TUBES) as writer:
+        for table in linker.link(steps(), task.name, task.clock):
             writer.write_table(table)
         parts = [read_summary(url) for url in task.segments]
         summary = {"num_frames": 1 + sum(part["num_frames"] - 1 for part in parts)}
@@ -158,13 +229,3 @@ def _step_tables(steps: Iterator[MicroTubes]) -> Iterator[pa.Table]:
             for step in some
         ]
         yield pa.Table.from_pylist(rows, STEPS)
-
-
-@functools.lru_cache(maxsize=1)  # once per worker, whose child lives for one job
-def _load(model: str, flow_model: str | None, settings: TubeSettings, threads: int) -> "Detector":
-    import torch
-
-    from motionbeam.gpu_stages.detection import load_detector
-
-    torch.set_num_threads(threads)
-    return load_detector(model, settings, int(os.environ.get("MOTIONBEAM_WORKER", 0)), flow_model)

@@ -2,52 +2,99 @@
 
 import functools
 import os
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from motionbeam.schemas.records import Video
-from motionbeam.schemas.settings import PeopleSettings
+from motionbeam import keys
+from motionbeam.datasets.inspection import require_unchanged
+from motionbeam.execution.gpus import claim_gpu
+from motionbeam.execution.tasks import Outcome, Plan, Stage, Task, each
+from motionbeam.schemas.records import BoxFiles, FailedVideo, InspectedVideo, Video
+from motionbeam.schemas.settings import PeopleSettings, Settings
 from motionbeam.schemas.tables import TUBES
-from motionbeam.steps.inspection import require_unchanged
+from motionbeam.steps.detection import SHARD_FRAMES
+from motionbeam.steps.segments import cut, part_of
 from motionbeam.steps.summaries import add_summary
 from motionbeam.store import parquet
+from motionbeam.store.run_folder import RunFolder
 
 if TYPE_CHECKING:
     from motionbeam.gpu_stages.people import PersonDetector
 
+PEOPLE = "cache/people"
 
-@dataclass(frozen=True)
-class PeopleTask:
+
+@dataclass(frozen=True, kw_only=True)
+class PeopleTask(Task):
     video: Video
     digest: str  # of its file
-    output: str
 
 
-def model_key(settings: PeopleSettings) -> str:
+def model_folder(settings: Settings) -> str | None:
+    """The person detector's absolute path, if it is a folder on this machine."""
+    model = settings.people.model
+    return os.path.abspath(model) if model and os.path.isdir(model) else None
+
+
+def model_stage(settings: Settings) -> Stage:
+    """Its one task gives the key of the model's weights, for which it needs no GPU."""
+    function = each(model_key, settings=replace(settings.people, device="cpu"))
+    return Stage("people-model", "Loading the person detector", function, device="cpu")
+
+
+def people_stage(settings: Settings) -> Stage:
+    return Stage(
+        "people",
+        "Finding people",
+        each(find_people, settings=settings.people),
+        folders=(PEOPLE,),
+        shard_cost=SHARD_FRAMES,
+        stall_seconds=settings.job.stall_seconds,
+        device=settings.people.device,
+    )
+
+
+def plan_people(
+    source: InspectedVideo, model_keys: Sequence[str], run: RunFolder, settings: Settings
+) -> Iterator[Plan[InspectedVideo]]:
+    """`model_keys` holds the one key, or none if the job has ended."""
+    for weights in model_keys:
+        tasks = []
+        for name, start, stop, num_frames in cut(source, settings.job.segment_frames):
+            key = keys.people_key(source, weights, settings.people, start, stop)
+            outputs = (run.path(PEOPLE, f"{key}.parquet"),)
+            part, digest = part_of(source, start, stop and stop - 1), source.digest
+            tasks.append(
+                PeopleTask(name=name, outputs=outputs, cost=num_frames, video=part, digest=digest)
+            )
+        urls = tuple(task.outputs[0] for task in tasks)
+        boxes = BoxFiles(keys.boxes_key(urls, settings.people), urls)
+        yield Plan(replace(source, video=replace(source.video, boxes=boxes)), tasks)
+
+
+def finish_people(outcome: Outcome[InspectedVideo]) -> list[InspectedVideo | FailedVideo]:
+    source, _, failure = outcome
+    return [FailedVideo(source.video_id, "people", failure) if failure else source]
+
+
+def model_key(_: Task, settings: PeopleSettings) -> str:
     """What identifies the model's weights. Raises UsageError if the model cannot be used."""
     return _load(settings).key
 
 
-def find_people(task: PeopleTask, settings: PeopleSettings, threads: int) -> str:
-    """Write the task's output, and return the device that was used.
-
-    A range that lies past the video's end gives a file with no rows, since headers can be wrong.
-    """
-    import torch  # here, to keep torch and OpenCV out of the launcher
-
-    from motionbeam.gpu_stages.frames import every_nth
+def find_people(task: PeopleTask, settings: PeopleSettings) -> str:
+    """Write the task's output, and return the device that was used."""
+    from motionbeam.gpu_stages.frames import every_nth  # here, to keep torch out of the launcher
     from motionbeam.tubes.carrying import carry_boxes, to_tables
     from motionbeam.video.decoding import VideoReader
 
-    detector, video = _load(settings), task.video
-    torch.set_num_threads(threads)
-    num_frames = 0
+    detector, video, num_frames = _load(settings), task.video, 0
     with (
         VideoReader(video.uri, video.landmark) as reader,
-        parquet.writing(task.output, TUBES) as writer,
+        parquet.writing(task.outputs[0], TUBES) as writer,
     ):
 
         def numbered() -> Iterator[tuple[int, np.ndarray]]:
@@ -65,8 +112,8 @@ def find_people(task: PeopleTask, settings: PeopleSettings, threads: int) -> str
     return str(detector.hardware)
 
 
-@functools.lru_cache(maxsize=1)  # once per worker, whose child lives for one job
+@functools.lru_cache(maxsize=1)  # once in a child, which serves one pipeline
 def _load(settings: PeopleSettings) -> "PersonDetector":
     from motionbeam.gpu_stages.people import PersonDetector
 
-    return PersonDetector(settings, device_index=int(os.environ.get("MOTIONBEAM_WORKER", 0)))
+    return PersonDetector(settings, claim_gpu(settings.device))

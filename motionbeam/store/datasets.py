@@ -11,14 +11,18 @@ from motionbeam.store.keys import KEY_LENGTH
 from motionbeam.store.run_folder import RunFolder
 
 
-def open_dataset(run: RunFolder, name: str) -> ds.Dataset:
+def video_ids_by_key(run: RunFolder) -> dict[str, str]:
+    videos = run.read_table("videos", VIDEOS)
+    return dict(zip(videos["key"].to_pylist(), videos["video_id"].to_pylist(), strict=True))
+
+
+def open_dataset(run: RunFolder, name: str, owners: dict[str, str] | None = None) -> ds.Dataset:
     """A table, which is empty if the run lacks it.
 
     Files named by a video's key are tagged with its video_id, so a filter on that opens no other.
     """
     names = sorted(run.names(name))
-    videos = run.read_table("videos", VIDEOS) if names else VIDEOS.empty_table()
-    owners = dict(zip(videos["key"].to_pylist(), videos["video_id"].to_pylist(), strict=True))
+    owners = owners or (video_ids_by_key(run) if names else {})
     filesystem, folder = locate(run.path(name))
     return ds.FileSystemDataset.from_paths(
         [f"{folder}/{file}" for file in names],

@@ -36,10 +36,15 @@ def in_parallel(
     function: Callable[..., _Result], urls: list[str], *others: Iterable[Any]
 ) -> list[_Result]:
     """`map`, with the requests overlapped if they go to remote storage."""
-    if not urls or is_local(urls[0]):
-        return list(map(function, urls, *others))
+    return map_near(urls[0], function, urls, *others) if urls else []
+
+
+def map_near(url: str, function: Callable[..., _Result], *items: Iterable[Any]) -> list[_Result]:
+    """`map` of a function that reads or writes files in the same store as `url`."""
+    if is_local(url):
+        return list(map(function, *items))
     with ThreadPoolExecutor(32) as pool:  # an error or Ctrl-C cancels the calls not yet begun
-        return list(pool.map(function, urls, *others))
+        return list(pool.map(function, *items))
 
 
 @contextlib.contextmanager
@@ -126,15 +131,16 @@ def list_names(folder: str) -> set[str]:
 
 
 def move(source: str, target: str) -> None:
-    """Move one file within its file system. A kill may leave it in both places, never in none."""
+    """Move any such file within its store. A kill may leave it in both places, never in none."""
     filesystem, source_path = locate(source)
     target_path = locate(target)[1]
-    if isinstance(filesystem, LocalFileSystem):
-        os.makedirs(posixpath.dirname(target_path), exist_ok=True)
-        os.replace(source_path, target_path)
-    else:
-        retried(filesystem.cp_file, source_path, target_path)
-        remove(source)
+    with contextlib.suppress(FileNotFoundError):
+        if isinstance(filesystem, LocalFileSystem):
+            os.makedirs(posixpath.dirname(target_path), exist_ok=True)
+            os.replace(source_path, target_path)
+        else:
+            retried(filesystem.cp_file, source_path, target_path)
+            remove(source)
 
 
 def size(url: str) -> int:

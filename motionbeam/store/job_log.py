@@ -1,8 +1,8 @@
-"""What a job's workers have started and finished, as small files that any machine can read.
+"""A job's log: small files through which its launcher, its workers and `status` hear of each other.
 
-A stage's folder holds plan.json, and for shard n first n.started and then n.done, or n.failed if
-some of its items failed. Those two hold the items' outcomes. The log is for progress and reports
-only: resuming relies on the tables. A job without shards keeps a tally instead.
+state.json says whether the job has ended. A stage's folder holds plan.json, and for shard n first
+n.started and then n.done, or n.failed if some of its tasks failed. No result travels this way, and
+resuming relies on the tables alone. A job without shards keeps a tally instead.
 """
 
 import posixpath
@@ -11,11 +11,12 @@ import time
 import uuid
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
+from operator import itemgetter
 from typing import Any
 
-from motionbeam.schemas.errors import MotionbeamError
-from motionbeam.schemas.storage_errors import explaining_storage_errors
+from motionbeam.schemas.errors import MotionbeamError, UsageError
 from motionbeam.store import files
+from motionbeam.store.keys import make_key
 
 TALLY = "tally.json"
 _TALLY_SECONDS = 5
@@ -23,11 +24,58 @@ _MARK = re.compile(r"(\d+)\.(started|failed|done)")
 
 
 @dataclass(frozen=True)
-class Outcome:
-    """How one item ended: with a small JSON `value`, or with the `failure`'s reason."""
+class JobLog:
+    url: str
 
-    value: Any = None
-    failure: str | None = None
+    def begin(self) -> None:
+        files.write_json(f"{self.url}/state.json", {"has_ended": False})
+
+    def end(self, error: MotionbeamError | None = None) -> None:
+        state = {"error": str(error), "is_usage": isinstance(error, UsageError)} if error else {}
+        if not self.has_ended():  # an error after the end is only an effect of that end
+            files.write_json(f"{self.url}/state.json", {"has_ended": True, **state})
+
+    def has_ended(self) -> bool:
+        return bool(self._state()["has_ended"])
+
+    def read_error(self) -> MotionbeamError | None:
+        if "error" not in (state := self._state()):
+            return None
+        return (UsageError if state["is_usage"] else MotionbeamError)(state["error"])
+
+    def _state(self) -> dict[str, Any]:
+        """A new job deletes this log, which stops workers that have outlived their launcher."""
+        try:
+            return files.read_json(f"{self.url}/state.json")
+        except FileNotFoundError:
+            raise MotionbeamError(
+                f"cannot find {self.url}: a later job has taken over the run folder, or a worker "
+                "does not see that folder as the launcher does"
+            ) from None
+
+    def stage(self, number: int, name: str) -> "StageLog":
+        return StageLog(f"{self.url}/{number:02}-{name}")
+
+    def stages(self) -> list["StageLog"]:
+        names = sorted(name for name in files.list_names(self.url) if re.match(r"\d\d-", name))
+        return [StageLog(f"{self.url}/{name}") for name in names]
+
+    def add_notes(self, sentences: Sequence[str]) -> None:
+        """Several workers may have the same to say, which is then kept once."""
+        if sentences:
+            note = {"time": time.time(), "sentences": sentences}
+            files.write_json(f"{self.url}/notes/{make_key(sentences)}.json", note)
+
+    def read_notes(self) -> list[str]:
+        names = files.list_names(f"{self.url}/notes")
+        notes = [files.read_json(f"{self.url}/notes/{name}") for name in names]
+        return [one for note in sorted(notes, key=itemgetter("time")) for one in note["sentences"]]
+
+    def write_num_reused(self, count: int) -> None:
+        files.write_json(f"{self.url}/reused.json", count)
+
+    def read_num_reused(self) -> int:
+        return files.read_json(f"{self.url}/reused.json")
 
 
 @dataclass(frozen=True)
@@ -37,27 +85,20 @@ class StageLog:
     def write_plan(
         self, title: str, names: Sequence[Sequence[str]], costs: Sequence[float]
     ) -> None:
-        """Record each shard's item names and estimated cost."""
+        """Record each shard's task names and estimated cost."""
         plan = {"title": title, "names": names, "costs": costs}
         files.write_json(self._path("plan.json"), plan)
 
     def read_plan(self) -> dict[str, Any]:
         return files.read_json(self._path("plan.json"))
 
-    @explaining_storage_errors()
     def start(self, shard: int, worker: str) -> None:
-        """A new job deletes this log, which stops workers that have outlived their launcher."""
-        if not files.exists(self._path("plan.json")):
-            raise MotionbeamError(
-                f"a worker cannot find {self.url}: a later job has taken over the run folder, "
-                "or this worker cannot reach it"
-            )
         files.write_json(self._path(f"{shard}.started"), {"worker": worker, "time": time.time()})
 
-    @explaining_storage_errors()
-    def finish(self, shard: int, outcomes: Sequence[Outcome]) -> None:
-        state = "failed" if any(outcome.failure for outcome in outcomes) else "done"
-        receipt = {"time": time.time(), "outcomes": [asdict(outcome) for outcome in outcomes]}
+    def finish(self, shard: int, failures: Sequence[str | None]) -> None:
+        """`failures` holds the reason for each of its tasks that failed, and None for the rest."""
+        state = "failed" if any(failures) else "done"
+        receipt = {"time": time.time(), "outcomes": [{"failure": one} for one in failures]}
         files.write_json(self._path(f"{shard}.{state}"), receipt)
 
     def states(self) -> dict[int, str]:

@@ -27,6 +27,7 @@ from motionbeam.store.places import lineage
 
 LEARNT_TABLES = ("vectors", "predictions", "timeline", "window_vectors")
 MARKER, SUPERSEDED = "motionbeam.json", "superseded"
+DETECTOR_FOLDER = "models/detector"
 TRUTH = "cache/truth"  # a small table: the annotations behind metrics.json
 REPORT_NAMES = ("report.html", "motionbeam-report.html")  # the second if the first is the user's
 _REPORT_START = b'<!doctype html>\n<html lang="en" data-made-by="motionbeam">\n'
@@ -66,16 +67,26 @@ class RunFolder:
 
     @contextlib.contextmanager
     def claim(self) -> Iterator[None]:
-        """Create the folder if need be, keep other jobs out, and explain storage's failures."""
-        self._create()
-        self.require()
-        with explaining_storage_errors(), lock_run(self.url) as self._check_claim:
+        """Hold the folder for a job, and clear away the files that are left half written."""
+        with self.lock():
             self._may_have_report = True
             self._remove_partial_files()  # a killed job's, which may be what fills the disk
             try:
                 yield
             finally:
                 self._remove_partial_files()  # those of crashed or stopped workers
+
+    @contextlib.contextmanager
+    def lock(self) -> Iterator[None]:
+        """Create the folder if need be, keep jobs out, and explain storage's failures."""
+        self._create()
+        self.require()
+        with explaining_storage_errors(), lock_run(self.url) as self._check_claim:
+            yield
+
+    def __reduce__(self) -> tuple[type, tuple[str]]:
+        """A worker gets the folder, but not the launcher's hold on it."""
+        return RunFolder, (self.url,)
 
     def _create(self) -> None:
         try:
@@ -119,29 +130,39 @@ class RunFolder:
         names = files.list_names(self.path(folder))
         return {name for name in names if re.fullmatch(KEYED_NAME, name)}
 
+    def find(self, folders: Iterable[str]) -> tuple[set[str], set[str]]:
+        """The URLs of the keyed files in some folders, and those that their superseded ones had."""
+        present, aside = set[str](), set[str]()
+        for folder in folders:
+            start = self.path(folder, "")
+            present.update(start + name for name in self.names(folder))
+            aside.update(start + name for name in self.names(f"{SUPERSEDED}/{folder}"))
+        return present, aside
+
+    def set_aside(self, urls: Iterable[str]) -> None:
+        """Move any of these files that exist to `superseded/`."""
+        urls = list(urls)
+        self._move(urls, [self._place_aside(url) for url in urls], urls)
+
+    def bring_back(self, urls: Collection[str]) -> None:
+        self._move([self._place_aside(url) for url in urls], list(urls), urls)
+
+    def _place_aside(self, url: str) -> str:
+        return self.path(SUPERSEDED, url.removeprefix(self.path("")))
+
+    def _move(self, sources: list[str], targets: list[str], changed: Iterable[str]) -> None:
+        self._check_claim()
+        if any(url.startswith(tuple(self.path(name, "") for name in TABLES)) for url in changed):
+            self._withdraw_report()
+        files.in_parallel(files.move, sources, targets)
+
     def arrange(self, folder: str, wanted: Collection[str] = ()) -> set[str]:
         """Set aside the files that are not `wanted`, bring back those that are, and list those."""
-        self._check_claim()
-        aside, wanted = f"{SUPERSEDED}/{folder}", set(wanted)
-        present = self.names(folder)
-        if folder in TABLES and present != wanted:
-            self._withdraw_report()
-        returning = (wanted - present) & self.names(aside) if wanted - present else set()
-        for source, target, names in (
-            (folder, aside, present - wanted),
-            (aside, folder, returning),
-        ):
-            files.in_parallel(
-                files.move,
-                [self.path(source, name) for name in names],
-                [self.path(target, name) for name in names],
-            )
-        return (present & wanted) | returning
-
-    def keep_only(self, folder: str, urls: Iterable[str]) -> set[str]:
-        """`arrange`, for whole URLs."""
-        names = self.arrange(folder, [posixpath.basename(url) for url in urls])
-        return {self.path(folder, name) for name in names}
+        present, wanted = self.names(folder), set(wanted)
+        aside = self.names(f"{SUPERSEDED}/{folder}") if wanted - present else set()
+        self.set_aside(self.path(folder, name) for name in present - wanted)
+        self.bring_back([self.path(folder, name) for name in (wanted - present) & aside])
+        return wanted & (present | aside)
 
     def read_table(self, name: str, schema: pa.Schema) -> pa.Table:
         """All rows of a small table; none if it is absent."""
@@ -154,6 +175,7 @@ class RunFolder:
         content = parquet.to_bytes(table)
         file = f"{digest(content)}.parquet"
         if not self.arrange(name, [file]):
+            self._withdraw_report()
             files.write_bytes(self.path(name, file), content)
 
     def write_document(self, name: str, content: bytes | None) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 from motionbeam.datasets.sources import make_source
 from motionbeam.schemas.errors import UsageError, VideoError
 from motionbeam.schemas.locations import Location
-from motionbeam.schemas.records import Source, Video
+from motionbeam.schemas.records import InspectedVideo, Video
 from motionbeam.schemas.settings import Settings, TrajectorySettings, VideoSettings
 from motionbeam.simd import Floats
 from motionbeam.trajectories.extractor import NO_BOXES
@@ -16,8 +16,8 @@ from motionbeam.trajectories.result import Trajectories
 from motionbeam.trajectories.streams import stream_trajectories, warn_of_damage
 from motionbeam.trajectories.text import format_rows
 from motionbeam.video.decoding import VideoReader
+from motionbeam.video.inspection import inspect_video
 from motionbeam.video.preparation import View
-from motionbeam.video.survey import survey_video
 
 CHUNK_LINES = 128  # formatted at a time, so that the text stays in cache
 MAX_POSITION = 0.999  # of the three columns that place a track in the video
@@ -71,7 +71,7 @@ def _write(
     )
     boxes: list[Floats] = []
     if box_file is not None:
-        from motionbeam.datasets.person_boxes import read_bb  # here, since it loads pyarrow
+        from motionbeam.annotations.person_boxes import read_bb  # here, since it loads pyarrow
 
         boxes = read_bb(os.fspath(box_file))
     try:
@@ -105,20 +105,20 @@ def _write(
     return Written(num_frames, num_lines)
 
 
-def _inspect(video: str, first: int, last: int | None, patch_size: int) -> Source:
+def _inspect(video: str, first: int, last: int | None, patch_size: int) -> InspectedVideo:
     if first < 0:
         raise UsageError(f"the first frame is {first}, but frames count from 0")
     if last is not None and last < first:
         raise UsageError(f"the last frame is {last}, but cannot come before the first, {first}")
-    survey = survey_video(video, last=last)
-    if min(survey.info.width, survey.info.height) < patch_size:
+    found = inspect_video(video, last=last)
+    if min(found.info.width, found.info.height) < patch_size:
         raise UsageError(
-            f"{video} is {survey.info.width}×{survey.info.height}, smaller than a patch of "
+            f"{video} is {found.info.width}×{found.info.height}, smaller than a patch of "
             f"{patch_size} pixels; lower the patch size (-N) or enlarge the video"
         )
-    if survey.num_frames <= first:
+    if found.num_frames <= first:
         raise UsageError(f"{video} ends before frame {first}; choose an earlier first frame (-S)")
-    return make_source(Video("", video, (), first, last), "", survey)
+    return make_source(Video("", video, (), first, last), "", found)
 
 
 def _lines(tracks: Trajectories, width: int, height: int, first: int, duration: int) -> memoryview:

@@ -11,14 +11,14 @@ import numpy as np
 
 from motionbeam.datasets.sources import make_source
 from motionbeam.schemas.errors import DamageWarning, UsageError, VideoError
-from motionbeam.schemas.records import Faults, Source, Video
+from motionbeam.schemas.records import Faults, InspectedVideo, Video
 from motionbeam.schemas.settings import Settings, resolve_settings
 from motionbeam.simd import Bytes, Floats
 from motionbeam.trajectories.extractor import NO_BOXES, Extractor
 from motionbeam.trajectories.result import Trajectories
 from motionbeam.video.decoding import VideoReader
+from motionbeam.video.inspection import inspect_video
 from motionbeam.video.preparation import View
-from motionbeam.video.survey import survey_video
 
 BATCH_TRACKS = 4096
 
@@ -59,7 +59,7 @@ def extract_trajectories(
         view = View(video.shape[2], video.shape[1], settings.video)
         batches = list(stream_trajectories(enumerate(video), view, settings, boxes_at))
     else:
-        source = make_source(Video("", os.fspath(video)), "", survey_video(os.fspath(video)))
+        source = make_source(Video("", os.fspath(video)), "", inspect_video(os.fspath(video)))
         thinning = source.thinning(settings.video.fps)
         with VideoReader(source.video.uri, breaks=source.breaks) as reader:
             view = View(reader.info.width, reader.info.height, settings.video)
@@ -70,7 +70,7 @@ def extract_trajectories(
     return Trajectories.concatenate(batches)
 
 
-def warn_of_damage(source: Source, faults: Faults, stacklevel: int) -> None:
+def warn_of_damage(source: InspectedVideo, faults: Faults, stacklevel: int) -> None:
     summary: dict[str, int] = {}
     faults.add_to(summary, source.video.first_frame)
     if reason := source.with_faults([summary]).damage:

@@ -1,1 +1,49 @@
-"""Thin PTransforms over plain functions, and the supervised child that runs them."""
+"""Beam transforms, of which the jobs are made and which any pipeline may use.
+
+docs/transforms.md describes them. Each is a thin wrapper of plain functions in `steps/`.
+"""
+
+from typing import TYPE_CHECKING
+
+from motionbeam.lazy import lazy_names
+
+if TYPE_CHECKING:
+    from motionbeam.schemas.records import FailedVideo as FailedVideo
+    from motionbeam.schemas.records import InspectedVideo as InspectedVideo
+    from motionbeam.schemas.records import Prediction as Prediction
+    from motionbeam.schemas.records import Video as Video
+    from motionbeam.steps.detection import DetectedVideo as DetectedVideo
+    from motionbeam.steps.extraction import TrackedVideo as TrackedVideo
+    from motionbeam.steps.learning.classifiers import TrainedClassifier as TrainedClassifier
+    from motionbeam.steps.learning.codebooks import Codebooks as Codebooks
+    from motionbeam.steps.learning.prediction import ClassifiedVideo as ClassifiedVideo
+    from motionbeam.steps.learning.vectors import EncodedVideo as EncodedVideo
+    from motionbeam.transforms.classifier import ClassifyVideos as ClassifyVideos
+    from motionbeam.transforms.classifier import TrainClassifier as TrainClassifier
+    from motionbeam.transforms.encoding import EncodeVideos as EncodeVideos
+    from motionbeam.transforms.encoding import FitCodebooks as FitCodebooks
+    from motionbeam.transforms.extraction import ExtractTrajectories as ExtractTrajectories
+    from motionbeam.transforms.extraction import ReadTrajectories as ReadTrajectories
+    from motionbeam.transforms.inspection import InspectVideos as InspectVideos
+    from motionbeam.transforms.inspection import ListVideos as ListVideos
+    from motionbeam.transforms.tubes import DetectTubes as DetectTubes
+    from motionbeam.transforms.tubes import ReadTubes as ReadTubes
+
+# Names load on first use, so that a job can start its children before Beam has loaded.
+__all__, __getattr__ = lazy_names(
+    __name__,
+    {
+        "schemas.records": ["FailedVideo", "InspectedVideo", "Prediction", "Video"],
+        "steps.learning.classifiers": ["TrainedClassifier"],
+        "steps.learning.codebooks": ["Codebooks"],
+        "steps.detection": ["DetectedVideo"],
+        "steps.extraction": ["TrackedVideo"],
+        "steps.learning.prediction": ["ClassifiedVideo"],
+        "steps.learning.vectors": ["EncodedVideo"],
+        "transforms.classifier": ["ClassifyVideos", "TrainClassifier"],
+        "transforms.encoding": ["EncodeVideos", "FitCodebooks"],
+        "transforms.extraction": ["ExtractTrajectories", "ReadTrajectories"],
+        "transforms.inspection": ["InspectVideos", "ListVideos"],
+        "transforms.tubes": ["DetectTubes", "ReadTubes"],
+    },
+)

@@ -1,15 +1,14 @@
 """What training and detection report as they go. None of it needs torch to be received."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, groupby
-from typing import Literal
+from typing import Literal, Protocol
 
 import pyarrow as pa
 
-from motionbeam.schemas.records import Faults, Source, Video, VideoInfo
+from motionbeam.schemas.records import Faults, InspectedVideo, Video, VideoInfo
 from motionbeam.schemas.tube_settings import LinkingSettings
-from motionbeam.tubes.linking import link_tubes
 from motionbeam.tubes.microtubes import MicroTubes
 from motionbeam.tubes.model import DetectorModel
 
@@ -17,7 +16,7 @@ from motionbeam.tubes.model import DetectorModel
 @dataclass(frozen=True)
 class TrainingProgress:
     phase: Literal["reading", "training", "validating"]
-    done: int  # videos, or steps when training
+    done: int  # files, videos, or steps when training
     total: int
     device: str
     loss: float | None = None  # the mean since the last report
@@ -28,7 +27,7 @@ class TrainingSummary:
     model: DetectorModel
     device: str
     steps_run: int  # by this call: fewer after a resume, and 0 if training had finished
-    sources: list[Source]  # the usable videos, with their exact lengths
+    sources: list[InspectedVideo]  # the usable videos, with their exact lengths
     failures: list[tuple[str, str]]  # video_id and reason
     unannotated: list[str]
 
@@ -65,6 +64,19 @@ class VideoFailed:
 VideoEnd = VideoDone | VideoFailed
 
 
+class Detector(Protocol):
+    """Turns frames into micro-tubes. Linking, placing in time and scoring know no more of it."""
+
+    @property
+    def device(self) -> str:
+        """What it runs on, in words."""
+
+    def microtubes(
+        self, videos: Iterable[Video], on_batch: Callable[[Video, int], None] | None = None
+    ) -> Iterator[VideoStep | VideoEnd]:
+        """Each video's steps in order, and then its end. `on_batch` hears of each frame reached."""
+
+
 def link_videos(
     events: Iterable[VideoStep | VideoEnd],
     classes: Sequence[str],
@@ -72,6 +84,8 @@ def link_videos(
     trim: bool,
 ) -> Iterator[VideoTubes | VideoEnd]:
     """Replace each video's steps, which come together and before its end, with its tubes."""
+    from motionbeam.tubes.linking import link_tubes  # here, to keep Numba out of the launcher
+
     for _, run in groupby(events, type):
         for first in run:
             if not isinstance(first, VideoStep):

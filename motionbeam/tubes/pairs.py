@@ -9,7 +9,7 @@ import numpy as np
 from motionbeam.schemas.detector_settings import TrainingSettings
 from motionbeam.schemas.errors import UsageError
 from motionbeam.schemas.records import Video
-from motionbeam.tubes.tracks import Clip, Track
+from motionbeam.tubes.tracks import AnnotatedVideo, Track
 
 BACKGROUND = 0  # labels count from 1
 UNBOXED = -1  # an actor who is in a pair without a box, somewhere in the region given for one
@@ -19,7 +19,7 @@ UNBOXED = -1  # an actor who is in a pair without a box, somewhere in the region
 class PairSet:
     """The usable pairs (n, 2) of one clip that show one class, or no action."""
 
-    clip: Clip
+    clip: AnnotatedVideo
     label: int
     pairs: np.ndarray
 
@@ -34,7 +34,7 @@ class Samples:
     labels: np.ndarray  # (n, actors)
 
 
-def pair_sets(clip: Clip, deltas: Sequence[int]) -> list[PairSet]:
+def pair_sets(clip: AnnotatedVideo, deltas: Sequence[int]) -> list[PairSet]:
     """The pairs that a clip teaches. A gap inside a tube is never taken for background."""
     clip = replace(clip, tracks=[track.widened(max(1, *deltas)) for track in clip.tracks])
     pairs = _known_pairs(clip, deltas)
@@ -51,7 +51,7 @@ def pair_sets(clip: Clip, deltas: Sequence[int]) -> list[PairSet]:
     return [PairSet(clip, label, pairs[shown]) for label, shown in shows.items() if shown.any()]
 
 
-def _known_pairs(clip: Clip, deltas: Sequence[int]) -> np.ndarray:
+def _known_pairs(clip: AnnotatedVideo, deltas: Sequence[int]) -> np.ndarray:
     """Those, any of `deltas` apart, that each tube has two boxes on or lies wholly outside."""
     firsts = [np.arange(clip.video.first_frame, clip.last_frame - delta + 1) for delta in deltas]
     pairs = np.concatenate(
@@ -64,7 +64,7 @@ def _known_pairs(clip: Clip, deltas: Sequence[int]) -> np.ndarray:
     return pairs[known]
 
 
-def _key_frame_pairs(clip: Clip, used: np.ndarray, successive: bool) -> np.ndarray:
+def _key_frame_pairs(clip: AnnotatedVideo, used: np.ndarray, successive: bool) -> np.ndarray:
     """Each boxed frame that is not among the sorted `used`, with itself and with its tube's next.
 
     There are none unless one such box stands alone, as the ends of dense tubes are no key frames.
@@ -99,7 +99,7 @@ class PairSampler:
 
     def __init__(
         self,
-        clips: Sequence[Clip],
+        clips: Sequence[AnnotatedVideo],
         classes: Sequence[str],
         settings: TrainingSettings,
         single_frames: bool = False,

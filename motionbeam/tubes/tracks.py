@@ -59,7 +59,7 @@ class Track:
 
 
 @dataclass(frozen=True, eq=False)
-class Clip:
+class AnnotatedVideo:
     """An annotated video whose frames video.first_frame..last_frame can be decoded."""
 
     video: Video

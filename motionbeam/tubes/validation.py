@@ -11,17 +11,19 @@ import pyarrow as pa
 
 from motionbeam.datasets.leaks import Content, content_of, sharing_frames
 from motionbeam.metrics.tube_map import evaluate_tubes
-from motionbeam.schemas.records import Source
+from motionbeam.schemas.records import InspectedVideo
 from motionbeam.schemas.tables import TUBES
 from motionbeam.tubes.events import VideoEnd, VideoStep, VideoTubes, link_videos
 from motionbeam.tubes.model import DetectorModel
-from motionbeam.tubes.tracks import Clip
+from motionbeam.tubes.tracks import AnnotatedVideo
 
 USUAL_TRIM_RATIO = 0.3  # for a model with nothing held out
 _TRIM_RATIOS = (USUAL_TRIM_RATIO, 0.2, 0.5)
 
 
-def hold_out(clips: Sequence[Clip], groups: Mapping[str, str], share: float, seed: int) -> set[str]:
+def hold_out(
+    clips: Sequence[AnnotatedVideo], groups: Mapping[str, str], share: float, seed: int
+) -> set[str]:
     """The video_ids of whole groups that hold about `share` of each class's videos.
 
     Every class keeps most of its videos for training, so a small set may hold out none.
@@ -47,7 +49,7 @@ def hold_out(clips: Sequence[Clip], groups: Mapping[str, str], share: float, see
 
 def unseen_groups(
     held_out: set[str],
-    sources: Sequence[Source],
+    sources: Sequence[InspectedVideo],
     groups: Mapping[str, str],
     inherited: Sequence[Content],
 ) -> set[str]:

@@ -15,12 +15,15 @@ from motionbeam.video.image_decoder import ImageDecoder
 from motionbeam.video.images import FolderImages
 from motionbeam.video.storage import TIFF_STARTS, explained, is_frame_folder
 
+# A decoder seeks about, and s3fs would otherwise fetch 50 MB at each place.
+_BUFFERING = {"cache_type": "blockcache", "block_size": 1 << 19}
+
 
 class VideoReader:
     """A context manager that decodes one video on one thread, or raises VideoError.
 
     It goes on past damage, as a player does, and adds it to `faults`, whose breaks start as those
-    that a survey found.
+    that an inspection found.
     """
 
     def __init__(
@@ -36,6 +39,9 @@ class VideoReader:
         return self
 
     def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
         self._resources.close()
 
     def frames(self, first: int = 0, last: int | None = None) -> Iterator[NDArray[np.uint8]]:
@@ -62,7 +68,7 @@ def _open(uri: str, resources: contextlib.ExitStack) -> FileDecoder | ImageDecod
     if is_frame_folder(uri):
         return ImageDecoder(FolderImages(uri))
     with explained("cannot open the file"):
-        file = resources.enter_context(open_file(uri))
+        file = resources.enter_context(open_file(uri, **_BUFFERING))
         start = file.read(4)
     if start not in TIFF_STARTS:  # of which FFmpeg would read only the first page
         return FileDecoder(Container(file, resources))

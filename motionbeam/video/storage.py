@@ -63,11 +63,23 @@ def content_digest(uri: str) -> str:
         for frame in FrameFiles(uri).read_all():
             content.update(hashlib.sha256(frame).digest())
         return content.hexdigest()
-    with explained("reading the file failed"), open_file(uri) as file:
-        while block := file.read(1 << 22):
-            content.update(block)
-            heartbeat.beat()
+    for block in read_blocks(uri):
+        content.update(block)
     return content.hexdigest()
+
+
+def digest_if_readable(uri: str) -> str | None:
+    with contextlib.suppress(VideoError):  # whoever needs the file reports why it cannot be read
+        return content_digest(uri)
+    return None
+
+
+def read_blocks(uri: str) -> Iterator[bytes]:
+    with explained("reading the file failed"), open_file(uri, cache_type="none") as file:
+        file.seek(0)  # on macOS, whoever opens a descriptor shares its position
+        while block := file.read(1 << 23):
+            yield block
+            heartbeat.beat()
 
 
 @contextlib.contextmanager

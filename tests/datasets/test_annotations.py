@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 import pytest
 import scipy.io
 
-from motionbeam.datasets.annotations import align_video_ids, read_tubes
+from motionbeam.annotations.reading import align_video_ids, read_tubes
 from motionbeam.schemas.errors import UsageError
 from motionbeam.schemas.tables import ANNOTATIONS, FORMAT_VERSION_KEY, TUBES
 
@@ -172,7 +172,7 @@ def test_binary_formats_need_no_duckdb_beam_or_faiss(write):
     pq.write_table(detected("a"), parquet := write("a.parquet"))
     script = (
         "import sys; sys.modules.update(duckdb=None, apache_beam=None, faiss=None)\n"
-        "from motionbeam.datasets.annotations import read_tubes\n"
+        "from motionbeam.annotations.reading import read_tubes\n"
         "print(*(len(read_tubes(path)) for path in sys.argv[1:]))"
     )
     command = [sys.executable, "-c", script, parquet, write("a.pkl", pickle.dumps(pyannot()))]

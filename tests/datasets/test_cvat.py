@@ -2,9 +2,9 @@ import zipfile
 
 import pytest
 
-from motionbeam.datasets.annotations import read_tubes, truth_of
+from motionbeam.annotations.person_boxes import is_tubes_table
+from motionbeam.annotations.reading import read_tubes, truth_of
 from motionbeam.datasets.listing import list_videos
-from motionbeam.datasets.person_boxes import is_tubes_table
 from motionbeam.schemas.errors import UsageError
 from tests.datasets.cvat_samples import box, document, element, task, track
 

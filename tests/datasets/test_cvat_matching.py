@@ -1,7 +1,7 @@
 import fsspec
 import pytest
 
-from motionbeam.datasets.annotations import read_annotations, video_named
+from motionbeam.annotations.reading import read_annotations, video_named
 from motionbeam.datasets.listing import list_videos
 from motionbeam.schemas.errors import UsageError
 from tests.datasets.cvat_samples import document, task, track

@@ -5,12 +5,12 @@ import cv2
 import numpy as np
 import pytest
 
-from motionbeam.datasets.annotations import read_tubes, video_named
+from motionbeam.annotations.reading import read_tubes, video_named
+from motionbeam.annotations.stored_splits import stored_test_videos
+from motionbeam.datasets.detector_splits import list_sides
 from motionbeam.datasets.listing import list_videos
 from motionbeam.datasets.protocols import load_dataset
 from motionbeam.datasets.splits import read_splits
-from motionbeam.datasets.stored_splits import stored_test_videos
-from motionbeam.pipelines.detector_inputs import list_sides
 from motionbeam.schemas.errors import UsageError
 from motionbeam.schemas.records import Split, Video
 from motionbeam.schemas.settings import DatasetSettings

@@ -6,8 +6,8 @@ import fsspec
 import pytest
 from fsspec.implementations.memory import MemoryFileSystem
 
-from motionbeam.datasets.files import stamp_file
 from motionbeam.datasets.listing import list_videos
+from motionbeam.inputs.files import stamp_file
 from motionbeam.schemas.errors import UsageError
 
 CLIPS = ["Diving/v_Diving_g01_c01", "Diving/v_Diving_g01_c02", "run/50_FIRST_[DATES]_run.avi"]

@@ -1,9 +1,9 @@
 import pytest
 
 import motionbeam
-from motionbeam.datasets.annotations import read_tubes
+from motionbeam.annotations.reading import read_tubes
 from motionbeam.datasets.listing import read_listing
-from motionbeam.datasets.scores import read_scores
+from motionbeam.inputs.scores import read_scores
 
 TUBES = "video_id,tube_id,label,frame,x1,y1,x2,y2,score\n"
 

@@ -13,8 +13,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from motionbeam.datasets import cvat_xml, pickle_limits, tube_lists
-from motionbeam.datasets.annotations import read_tubes
+from motionbeam.annotations import tube_lists
+from motionbeam.annotations.cvat import tasks as cvat_xml
+from motionbeam.annotations.reading import read_tubes
+from motionbeam.inputs import pickle_limits
 from motionbeam.schemas.errors import UsageError
 from tests.datasets import cvat_samples as cvat
 
@@ -22,7 +24,7 @@ READ_EACH = """
 import json, resource, sys
 import scipy.io
 from motionbeam.cli.configuration import read_changes
-from motionbeam.datasets.annotations import read_tubes
+from motionbeam.annotations.reading import read_tubes
 from motionbeam.schemas.errors import UsageError
 
 mapped = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()

@@ -8,8 +8,8 @@ import pyarrow.parquet as pq
 import pytest
 
 from motionbeam.datasets.listing import list_videos
-from motionbeam.datasets.ranges import in_frames
 from motionbeam.datasets.splits import manifest_splits
+from motionbeam.inputs.ranges import in_frames
 from motionbeam.schemas.clock import Clock
 from motionbeam.schemas.errors import UsageError
 from motionbeam.schemas.records import Split, Video

@@ -2,13 +2,13 @@ import numpy as np
 import pyarrow.parquet as pq
 import pytest
 
-from motionbeam.datasets.annotations import read_tubes
-from motionbeam.datasets.person_boxes import (
+from motionbeam.annotations.person_boxes import (
     find_bb_files,
     is_tubes_table,
     read_bb,
     read_person_boxes,
 )
+from motionbeam.annotations.reading import read_tubes
 from motionbeam.schemas.errors import UsageError, VideoError
 from motionbeam.schemas.records import Video
 

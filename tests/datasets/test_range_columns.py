@@ -4,9 +4,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from motionbeam.datasets.detector_splits import list_sides
 from motionbeam.datasets.listing import read_listing
 from motionbeam.datasets.splits import manifest_splits
-from motionbeam.pipelines.detector_inputs import list_sides
 from motionbeam.schemas.errors import UsageError
 
 

@@ -1,8 +1,8 @@
 import pytest
 
+from motionbeam.datasets.detector_splits import list_sides
 from motionbeam.datasets.listing import list_videos, read_listing
 from motionbeam.datasets.protocols import load_dataset
-from motionbeam.pipelines.detector_inputs import list_sides
 from motionbeam.schemas.errors import UsageError
 from motionbeam.schemas.settings import DatasetSettings
 

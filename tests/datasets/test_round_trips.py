@@ -12,10 +12,10 @@ import pyarrow.parquet as pq
 import pytest
 import scipy.io
 
-from motionbeam.datasets.annotations import read_tubes
+from motionbeam.annotations.reading import read_tubes
 from motionbeam.datasets.listing import list_videos
-from motionbeam.datasets.scores import read_scores
 from motionbeam.datasets.splits import manifest_splits, read_splits
+from motionbeam.inputs.scores import read_scores
 from motionbeam.schemas.records import Split
 from tests.datasets import cvat_samples as cvat
 

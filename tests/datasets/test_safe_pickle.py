@@ -4,7 +4,7 @@ import pickle
 import numpy as np
 import pytest
 
-from motionbeam.datasets.safe_pickle import load_pickle
+from motionbeam.inputs.safe_pickle import load_pickle
 from motionbeam.schemas.errors import UsageError
 
 

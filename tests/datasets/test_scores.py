@@ -1,7 +1,7 @@
 import pytest
 
 from motionbeam import UsageError
-from motionbeam.datasets.scores import read_scores
+from motionbeam.inputs.scores import read_scores
 
 
 def scores_of(tmp_path, text, split=1):

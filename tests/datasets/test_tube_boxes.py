@@ -2,9 +2,9 @@ import numpy as np
 import pyarrow.parquet as pq
 import pytest
 
-from motionbeam.datasets.annotations import read_tubes
-from motionbeam.datasets.tube_boxes import read_tube_boxes
-from motionbeam.datasets.tube_checks import annotation_table
+from motionbeam.annotations.reading import read_tubes
+from motionbeam.annotations.tube_boxes import read_tube_boxes
+from motionbeam.annotations.tube_checks import annotation_table
 from motionbeam.schemas.tables import TUBES
 
 

@@ -7,8 +7,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from motionbeam.datasets import user_tables
-from motionbeam.datasets.user_tables import read_user_table
+from motionbeam.inputs import user_tables
+from motionbeam.inputs.user_tables import read_user_table
 from motionbeam.schemas.errors import UsageError
 
 

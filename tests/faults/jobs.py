@@ -75,7 +75,7 @@ def wait_for_file(process, run, pattern):
 
 def workers_of(pid):
     """The process ids of a launcher's supervised children."""
-    command = ["pgrep", "-P", str(pid), "-f", "motionbeam.transforms.child"]
+    command = ["pgrep", "-P", str(pid), "-f", "motionbeam.execution.child"]
     return [int(line) for line in subprocess.run(command, capture_output=True).stdout.split()]
 
 

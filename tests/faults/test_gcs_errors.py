@@ -8,9 +8,9 @@ import fsspec
 import pytest
 
 import motionbeam
+from motionbeam.execution.failures import Failure
 from motionbeam.schemas import storage_errors
 from motionbeam.store import files
-from motionbeam.transforms.failures import Failure
 from motionbeam.video.storage import content_digest
 from tests.services.web import serving
 

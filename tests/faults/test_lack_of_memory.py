@@ -11,8 +11,8 @@ import pytest
 
 import motionbeam
 from motionbeam.cli.main import main
+from motionbeam.execution.failures import Failure
 from motionbeam.store import files
-from motionbeam.transforms.failures import Failure
 
 TOO_MUCH = 2**60
 EXHAUSTERS = {
@@ -46,7 +46,7 @@ def test_through_fsspec_it_is_not_retried_as_storage(exhaust, monkeypatch, tmp_p
 
 
 @pytest.mark.parametrize(
-    "place", ["motionbeam.cli.configuration.read_changes", "motionbeam.datasets.files.locate"]
+    "place", ["motionbeam.cli.configuration.read_changes", "motionbeam.inputs.files.locate"]
 )
 def test_a_command_says_so_even_if_a_reader_blames_its_file(
     exhaust, place, monkeypatch, tmp_path, capsys

@@ -13,7 +13,7 @@ pytest.importorskip("torch", reason="needs the [tubes] extra")
 import torch
 
 from benchmarks.detect_literal import LiteralDetector
-from motionbeam.datasets.annotations import truth_of
+from motionbeam.annotations.reading import truth_of
 from motionbeam.geometry import box_iou
 from motionbeam.gpu_stages import frames
 from motionbeam.gpu_stages.detection import as_step, detect_steps, detect_tubes, load_detector

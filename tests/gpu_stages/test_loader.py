@@ -6,9 +6,10 @@ import pytest
 
 pytest.importorskip("torch", reason="needs the [tubes] extra")
 
+from motionbeam.gpu_stages.survey import survey_videos
+
 from motionbeam.gpu_stages.devices import choose_hardware
 from motionbeam.gpu_stages.loader import augmented_images, training_batches
-from motionbeam.gpu_stages.survey import survey_videos
 from motionbeam.gpu_stages.training import read_clips
 from motionbeam.schemas.errors import MotionbeamError
 from motionbeam.tubes.augmentation import draw_colour_maps

@@ -14,7 +14,7 @@ pytest.importorskip("torch", reason="needs the [tubes] extra")
 
 import torch
 
-from motionbeam.datasets.annotations import truth_of
+from motionbeam.annotations.reading import truth_of
 from motionbeam.gpu_stages.detection import detect_tubes, load_detector, load_network
 from motionbeam.gpu_stages.network import TraMNet
 from motionbeam.gpu_stages.optimisation import learning_rate

@@ -8,16 +8,16 @@ import pytest
 import motionbeam
 from motionbeam.datasets.synthetic import write_video
 from motionbeam.pipelines.demo import TINY_DETECTOR
-from motionbeam.pipelines.tubes import SavedDetector
 from motionbeam.schemas import heartbeat
-from motionbeam.schemas.records import Source, Video
+from motionbeam.schemas.records import InspectedVideo, Video
 from motionbeam.steps.inspection import inspect_file
+from motionbeam.steps.saved_detector import SavedDetector
 
 pytest.importorskip("timm", reason="needs the `tubes` extra")
 
 from motionbeam.gpu_stages import loader, survey
 from motionbeam.gpu_stages.streams import InputFormat
-from motionbeam.tubes.tracks import Clip
+from motionbeam.tubes.tracks import AnnotatedVideo
 
 SETTINGS = TINY_DETECTOR | {"training": {"steps": 1, "batch_size": 2, "validation_share": 0}}
 
@@ -50,8 +50,10 @@ def train(folder, out, **options):
 def test_training_frames_are_known_by_content(day):
     digest = inspect_file(str(day / "day.avi"))["digest"]
     ranges = {"whole": (0, None), "touching": (24, 30), "after": (25, None)}
-    sources = [Source(Video(name, "", (), *ends), digest, None) for name, ends in ranges.items()]
-    sources.append(Source(Video("other", ""), "0" * 32, None))
+    sources = [
+        InspectedVideo(Video(name, "", (), *ends), digest, None) for name, ends in ranges.items()
+    ]
+    sources.append(InspectedVideo(Video("other", ""), "0" * 32, None))
     assert SavedDetector.load(day / "model").seen_content(sources) == {"whole", "touching"}
 
 
@@ -82,7 +84,7 @@ def test_a_file_is_read_once_and_then_by_landmarks(day, tmp_path):
         loader._decode_into(clip, places, InputFormat(32))
         return heartbeat.beats - before, np.array(list(places.values()))
 
-    plain = Clip(source.video, 1099, [])
+    plain = AnnotatedVideo(source.video, 1099, [])
     slow, expected = visit(plain)
     quick, sought = visit(replace(plain, landmark_for=source.landmark_for))
     lost = replace(
@@ -93,7 +95,7 @@ def test_a_file_is_read_once_and_then_by_landmarks(day, tmp_path):
 
 
 def test_a_decoder_that_crashes_is_blamed_on_its_video(day, tmp_path, monkeypatch):
-    monkeypatch.setattr("motionbeam.transforms.supervision.RETRY_PAUSES", ())
+    monkeypatch.setattr("motionbeam.execution.supervision.RETRY_PAUSES", ())
     (tmp_path / "crashing.py").write_text("import os\ndef survey_file(uri): os._exit(9)\n")
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.setattr(survey, "survey_file", importlib.import_module("crashing").survey_file)

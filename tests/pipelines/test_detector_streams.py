@@ -13,9 +13,9 @@ import motionbeam
 from motionbeam.cli.main import app
 from motionbeam.datasets.listing import list_videos
 from motionbeam.datasets.synthetic import draw_clip, write_video
-from motionbeam.pipelines.tubes import SavedDetector
 from motionbeam.schemas.detector_settings import TubeSettings
-from motionbeam.schemas.records import Source
+from motionbeam.schemas.records import InspectedVideo
+from motionbeam.steps.saved_detector import SavedDetector
 from motionbeam.video.storage import content_digest
 
 pytest.importorskip("timm", reason="needs the `tubes` extra")
@@ -76,7 +76,7 @@ def test_what_either_stream_or_a_forebear_saw_counts_as_seen(runs, video_set, tm
     videos = list_videos(str(video_set / "videos/wave"))
     wanted = {f"wave_0{number}.avi" for number in range(3)}
     assert tuned.seen_among(videos) == wanted
-    sources = [Source(video, content_digest(video.uri)[:32], None) for video in videos]
+    sources = [InspectedVideo(video, content_digest(video.uri)[:32], None) for video in videos]
     assert tuned.seen_content(sources) == wanted
 
 

@@ -6,8 +6,8 @@ import pytest
 from typer.testing import CliRunner
 
 import motionbeam
+from motionbeam.annotations.reading import read_tubes, truth_of
 from motionbeam.cli.main import app
-from motionbeam.datasets.annotations import read_tubes, truth_of
 from motionbeam.schemas.records import Video
 
 HEADER = "video_id,tube_id,label,frame,x1,y1,x2,y2,score\n"

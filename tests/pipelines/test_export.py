@@ -7,9 +7,9 @@ import pytest
 from typer.testing import CliRunner
 
 import motionbeam
+from motionbeam.annotations.cvat.writer import choose_key_frames
+from motionbeam.annotations.reading import read_tubes
 from motionbeam.cli.main import app
-from motionbeam.datasets.annotations import read_tubes
-from motionbeam.datasets.cvat_writer import choose_key_frames
 from motionbeam.schemas.tables import TUBES, VIDEOS
 from motionbeam.store.run_folder import RunFolder
 

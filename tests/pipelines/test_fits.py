@@ -1,11 +1,12 @@
 from motionbeam.pipelines.fits import Fit
-from motionbeam.schemas.records import Source, Video, VideoInfo
-from motionbeam.steps.extraction import Clip
+
+from motionbeam.schemas.records import InspectedVideo, Video, VideoInfo
+from motionbeam.steps.extraction import AnnotatedVideo
 
 
 def clip(label, status, num_trajectories):
-    source = Source(Video(status, status, (label,)), "", VideoInfo(64, 64, 25, 30))
-    return Clip(source, status, (), 30, num_trajectories, status)
+    source = InspectedVideo(Video(status, status, (label,)), "", VideoInfo(64, 64, 25, 30))
+    return AnnotatedVideo(source, status, (), 30, num_trajectories, status)
 
 
 def test_a_class_that_only_damaged_videos_taught_can_be_predicted():

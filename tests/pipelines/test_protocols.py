@@ -9,8 +9,8 @@ import yaml
 
 import motionbeam
 from motionbeam.datasets.synthetic import draw_clip, write_video
+from motionbeam.execution import children
 from motionbeam.schemas.settings import resolve_settings
-from motionbeam.transforms import children
 
 CONFIGS = Path(__file__).parents[2] / "configs"
 ACTIONS, SOURCES = ("jump", "wave"), (1, 2)  # source 1 is the first split's test set

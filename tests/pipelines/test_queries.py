@@ -11,8 +11,8 @@ import pytest
 import motionbeam
 from motionbeam import UsageError
 from motionbeam.datasets.listing import list_videos
-from motionbeam.datasets.scores import read_scores
-from motionbeam.datasets.user_tables import read_user_table
+from motionbeam.inputs.scores import read_scores
+from motionbeam.inputs.user_tables import read_user_table
 
 SMALL = {"encoding": {"num_components": 4, "num_samples": 2000}}
 ODD_NAMES = ("it's; DROP TABLE videos.avi", "=1+1.avi", "-dash.avi")

@@ -9,10 +9,10 @@ import cv2
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
+from motionbeam.pipelines.intake import Intake
 
 import motionbeam
 from motionbeam.cli.messages import print_result
-from motionbeam.pipelines.intake import Intake
 from motionbeam.schemas.tables import to_matrix
 from tests.faults import jobs
 from tests.video.clips import (

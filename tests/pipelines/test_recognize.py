@@ -11,7 +11,7 @@ import motionbeam
 from motionbeam.cli.messages import print_result
 from motionbeam.datasets.synthetic import draw_clip, write_video
 from motionbeam.schemas.tables import to_matrix
-from motionbeam.steps import svms
+from motionbeam.steps.learning import svms
 
 SMALL = {
     "encoding": {"num_components": 8, "num_samples": 2000},

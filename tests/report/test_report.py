@@ -12,8 +12,8 @@ import pytest
 
 import motionbeam
 from benchmarks import made_up_runs
-from motionbeam.pipelines.report import with_report
-from motionbeam.report.recognition import Verdicts
+from motionbeam.report.recognition import PredictionSummary
+from motionbeam.results.report import with_report
 from motionbeam.schemas.tables import ANNOTATIONS, ERRORS, PREDICTIONS, VIDEOS
 from motionbeam.store import files
 from motionbeam.store.run_folder import TRUTH
@@ -57,7 +57,7 @@ def test_mistakes_are_ranked_by_their_lead_and_any_of_several_labels_is_right():
     ]
     names = "video_id", "label", "predicted", "scores", "num_trajectories"
     table = pa.Table.from_pylist([dict(zip(names, row, strict=True)) for row in rows], PREDICTIONS)
-    verdicts = Verdicts(table, ["a", "b", "c"])
+    verdicts = PredictionSummary(table, ["a", "b", "c"])
     assert [one.video_id for one in verdicts.mistakes()] == ["sure", "close", "still"]
     assert verdicts.confusion() == {
         ("b", "b"): 1,
@@ -67,7 +67,7 @@ def test_mistakes_are_ranked_by_their_lead_and_any_of_several_labels_is_right():
         ("c", None): 1,
     }
     in_folders = table.set_column(2, "label", pa.repeat("monday", len(table)))
-    assert not Verdicts(in_folders, None).mistakes()
+    assert not PredictionSummary(in_folders, None).mistakes()
 
 
 def test_tube_curves_have_the_metrics_ap_and_need_the_truth(tmp_path, clip):

@@ -9,16 +9,16 @@ from pathlib import Path
 
 import pytest
 import yaml
+from motionbeam.pipelines.cluster import explain_failure
 
 import motionbeam
 from motionbeam.cli.configuration import read_changes, take_beam_args
-from motionbeam.pipelines.beam_options import make_options, parse_options, require_reachable
-from motionbeam.pipelines.cluster import explain_failure
-from motionbeam.pipelines.job import Job
+from motionbeam.execution.beam_options import make_options, parse_options, require_reachable
+from motionbeam.execution.job import Job
+from motionbeam.execution.tasks import Item, Stage, Work, each
 from motionbeam.store import files
 from motionbeam.store.run_folder import RunFolder
 from motionbeam.transforms import cluster_workers
-from motionbeam.transforms.stage import Item, Stage, Work, each
 from tests.runners import jobs
 from tests.runners.flink import wait_for
 from tests.runners.sockets import listening_addresses

@@ -5,7 +5,12 @@ import pyarrow as pa
 
 from motionbeam import Settings
 from motionbeam.schemas.tables import DESCRIPTOR_COLUMNS, to_float_lists
-from motionbeam.steps.codebooks import CodebookTask, SampleTask, read_sample, sample_descriptors
+from motionbeam.steps.learning.codebooks import (
+    CodebookTask,
+    SampleTask,
+    read_sample,
+    sample_descriptors,
+)
 from motionbeam.store import parquet
 
 SIZES = {"small": 1000, "large": 9000, "test": 5000}

@@ -9,8 +9,8 @@ import pyarrow.parquet as pq
 import pytest
 
 import motionbeam
-from motionbeam.datasets.annotations import read_tubes
-from motionbeam.datasets.person_boxes import read_person_boxes
+from motionbeam.annotations.person_boxes import read_person_boxes
+from motionbeam.annotations.reading import read_tubes
 from motionbeam.geometry import CORNERS, box_iou
 from motionbeam.schemas.errors import UsageError, VideoError
 from motionbeam.schemas.records import Video
@@ -19,7 +19,7 @@ from motionbeam.schemas.tables import TUBES
 from motionbeam.steps.inspection import inspect_file
 from motionbeam.steps.people import PeopleTask, find_people, model_key
 from motionbeam.steps.summaries import read_summary
-from motionbeam.video.survey import survey_video
+from motionbeam.video.inspection import inspect_video
 
 torch = pytest.importorskip("torch", reason="needs the `people` extra")
 transformers = pytest.importorskip("transformers", reason="needs the `people` extra")
@@ -81,7 +81,7 @@ def test_every_frame_of_a_range_has_boxes(tiny, clip, tmp_path, first, last, sto
     assert pc.unique(table["frame"]).to_pylist() == list(range(first, stop))
     assert read_summary(str(output))["num_frames"] == stop - first
     assert len(read_tubes(str(output))) == len(table)
-    info = survey_video(clip).info
+    info = inspect_video(clip).info
     assert ((corners(table) >= 0) & (corners(table) <= [info.width, info.height] * 2)).all()
 
 

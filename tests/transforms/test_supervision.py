@@ -5,9 +5,9 @@ import time
 import pytest
 
 from motionbeam import MotionbeamError
-from motionbeam.transforms import supervision
-from motionbeam.transforms.children import Children
-from motionbeam.transforms.stage import Item, Work, each
+from motionbeam.execution import supervision
+from motionbeam.execution.children import Children
+from motionbeam.execution.tasks import Item, Work, each
 from tests.transforms.shard_functions import act
 
 

@@ -5,10 +5,10 @@ import pyarrow as pa
 import pytest
 
 from motionbeam.schemas.detector_settings import TrainingSettings
-from motionbeam.schemas.records import Source, Video
+from motionbeam.schemas.records import InspectedVideo, Video
 from motionbeam.schemas.tables import ANNOTATIONS
 from motionbeam.tubes.pairs import BACKGROUND, UNBOXED, PairSampler, pair_sets
-from motionbeam.tubes.tracks import Clip, Track, read_tracks
+from motionbeam.tubes.tracks import AnnotatedVideo, Track, read_tracks
 from motionbeam.tubes.validation import hold_out, unseen_groups
 
 
@@ -20,7 +20,7 @@ def track(label, frames):
 
 
 def clip(name, last_frame, *tracks, first_frame=0):
-    return Clip(Video(name, name, first_frame=first_frame), last_frame, list(tracks))
+    return AnnotatedVideo(Video(name, name, first_frame=first_frame), last_frame, list(tracks))
 
 
 def first_frames(clip, delta):
@@ -84,7 +84,9 @@ def test_no_actor_in_a_drawn_pair_goes_unmentioned(seed):
 
 def test_a_copy_of_a_seen_video_takes_its_group_out_of_validation():
     digests = {"a": "1", "b": "1", "c": "2", "d": "2", "e": "3", "f": "4"}
-    sources = [Source(Video(name, ""), digest, None, 10) for name, digest in digests.items()]
+    sources = [
+        InspectedVideo(Video(name, ""), digest, None, 10) for name, digest in digests.items()
+    ]
     groups = {name: name for name in digests} | {"c": "b"}
     assert unseen_groups(set("bcdef"), sources, groups, []) == set("ef")
     assert unseen_groups(set("ef"), sources, groups, [("3", 9, 9)]) == {"f"}

@@ -7,8 +7,8 @@ import pytest
 from motionbeam import VideoError
 from motionbeam.video.frame_names import frame_files
 from motionbeam.video.images import size_if_whole
+from motionbeam.video.inspection import inspect_video
 from motionbeam.video.storage import FrameFiles, content_digest
-from motionbeam.video.survey import survey_video
 from tests.video.clips import cut_short, difference, moving, overwrite, read, write_frames
 
 
@@ -53,7 +53,7 @@ def test_a_range_reads_only_its_own_frames(tmp_path, monkeypatch):
 def test_a_survey_decodes_one_frame(tmp_path, monkeypatch):
     calls, original = [], cv2.imdecode
     monkeypatch.setattr(cv2, "imdecode", lambda *given: calls.append(1) or original(*given))
-    found = survey_video(str(write_frames(tmp_path, moving(), "{}.jpg")))
+    found = inspect_video(str(write_frames(tmp_path, moving(), "{}.jpg")))
     assert (found.num_frames, found.info.fps, found.damage, len(calls)) == (30, 25, None, 1)
 
 
@@ -85,7 +85,7 @@ def test_lost_frames_keep_their_places_and_are_reported(tmp_path, kind):
     expected = whole[[1, 1, 2, 2, 2, 5, 6, 7, 7, 9, 10, 11]]
     np.testing.assert_array_equal(read(tmp_path), expected)
     np.testing.assert_array_equal(read(tmp_path, 4, 8), expected[4:9])
-    found = survey_video(str(tmp_path))
+    found = inspect_video(str(tmp_path))
     assert found.repeated == (0, 3, 4, 8) and found.breaks == (0, 1, 3, 5, 8, 9)
     assert found.damage.reason == (
         f"1.{kind} is damaged, and 3 more are damaged or missing: only 8 of 12 frames could be read"

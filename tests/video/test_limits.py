@@ -17,13 +17,13 @@ from tests.video.clips import encode, moving, overwrite, read, write_frames
 CAPPED = """
 import resource, sys
 from motionbeam import VideoError
-from motionbeam.video.survey import survey_video
+from motionbeam.video.inspection import inspect_video
 with open("/proc/self/statm") as usage:
     limit = int(usage.read().split()[0]) * resource.getpagesize() + (400 << 20)
 resource.setrlimit(resource.RLIMIT_AS, (limit, limit))
 for path in sys.argv[1:]:
     try:
-        print(survey_video(path).num_frames)
+        print(inspect_video(path).num_frames)
     except VideoError as error:
         print(error)
 """

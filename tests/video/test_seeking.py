@@ -6,9 +6,9 @@ import pytest
 
 from motionbeam.datasets.synthetic import draw_clip
 from motionbeam.schemas import heartbeat
-from motionbeam.video import survey
+from motionbeam.video import inspection as survey
 from motionbeam.video.decoding import VideoReader
-from motionbeam.video.survey import survey_video
+from motionbeam.video.inspection import inspect_video
 
 
 @pytest.fixture(scope="module")
@@ -29,7 +29,7 @@ def read(path, first, landmark=None):
 
 
 def test_a_landmark_saves_decoding_and_changes_no_frame(long_clip):
-    landmarks = survey_video(long_clip).landmarks
+    landmarks = inspect_video(long_clip).landmarks
     assert [landmark.frame // 100 for landmark in landmarks] == [1, 2, 3]
     for first in (landmarks[-1].frame, landmarks[-1].frame + 17):
         frames, decoded = read(long_clip, first, landmarks[-1])
@@ -38,7 +38,7 @@ def test_a_landmark_saves_decoding_and_changes_no_frame(long_clip):
 
 
 def test_a_landmark_that_cannot_be_found_is_done_without(long_clip):
-    wrong = dataclasses.replace(survey_video(long_clip).landmarks[0], timestamp=10**9)
+    wrong = dataclasses.replace(inspect_video(long_clip).landmarks[0], timestamp=10**9)
     np.testing.assert_array_equal(read(long_clip, 110, wrong)[0], read(long_clip, 110)[0])
 
 
@@ -55,6 +55,6 @@ def test_seeking_is_exact_in_real_files(shared_data, monkeypatch):
         shared_data / "ucf10/videos/Basketball/v_Basketball_g16_c01.avi"
     )  # it drops frames
     for path in paths:
-        for landmark in survey_video(str(path)).landmarks[:3] or pytest.fail(path.name):
+        for landmark in inspect_video(str(path)).landmarks[:3] or pytest.fail(path.name):
             sought, whole = (read(path, landmark.frame, start)[0] for start in (landmark, None))
             np.testing.assert_array_equal(sought, whole, path.name)

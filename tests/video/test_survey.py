@@ -4,9 +4,9 @@ import pytest
 
 from motionbeam.datasets.sources import make_source
 from motionbeam.schemas.clock import Clock
-from motionbeam.schemas.records import Survey, Video
+from motionbeam.schemas.records import Inspection, Video
 from motionbeam.video.file_decoder import FileDecoder
-from motionbeam.video.survey import survey_video
+from motionbeam.video.inspection import inspect_video
 from tests.video.clips import (
     Pipe,
     copy_stream,
@@ -39,13 +39,13 @@ def clip(request, tmp_path):
 
 
 def survey(path, **options):
-    return survey_video(str(path), **options)
+    return inspect_video(str(path), **options)
 
 
 def test_a_whole_file_has_no_damage_and_is_not_decoded(clip, monkeypatch):
     monkeypatch.delattr(FileDecoder, "advance")
     found = survey(clip)
-    assert found == Survey(found.info, 60)
+    assert found == Inspection(found.info, 60)
 
 
 @pytest.mark.parametrize("is_inside_a_frame", [True, False])
@@ -58,7 +58,7 @@ def test_a_cut_is_found_wherever_it_falls(clip, is_inside_a_frame):
         f"the file is cut short: only {found.num_frames} of 60 frames could be read"
     )
     assert 26 <= found.damage.frame <= 31
-    assert Survey.from_json(found.to_json()) == found
+    assert Inspection.from_json(found.to_json()) == found
 
 
 def test_reading_goes_on_past_a_hole(clip):

@@ -6,7 +6,7 @@ import tifffile
 
 from motionbeam import UsageError, VideoError
 from motionbeam.datasets.listing import list_videos
-from motionbeam.video.survey import survey_video
+from motionbeam.video.inspection import inspect_video
 from tests.video.clips import cut_short, difference, encode, moving, read, write_frames
 
 GREY = moving()[..., 0]
@@ -35,7 +35,7 @@ def test_each_page_is_a_frame_whatever_its_depth(tmp_path, options, scale):
     path = stack(tmp_path / "a.tif", GREY * scale, **options)
     np.testing.assert_array_equal(read(path), GREY[..., None].repeat(3, 3))
     np.testing.assert_array_equal(read(path, 7, 9)[..., 0], GREY[7:10])
-    found = survey_video(str(path))
+    found = inspect_video(str(path))
     assert (found.num_frames, found.damage) == (30, None)
 
 
@@ -55,7 +55,7 @@ def test_channels_are_not_taken_for_moments(tmp_path):
 @pytest.mark.parametrize("options", [{"imagej": True}, {"compression": "zlib"}])
 def test_a_cut_stack_is_damaged(tmp_path, options):
     path = stack(tmp_path / "a.tif", **options)
-    found = survey_video(str(cut_short(path, path.stat().st_size // 2)))
+    found = inspect_video(str(cut_short(path, path.stat().st_size // 2)))
     assert 13 <= found.damage.frame <= 16
     np.testing.assert_array_equal(read(path, 0, 12)[..., 0], GREY[:13])
 

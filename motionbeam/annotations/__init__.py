@@ -1,0 +1,1 @@
+"""Boxes and tubes, with a file or a folder for each format."""

@@ -1,0 +1,1 @@
+"""CVAT's XML for video: reading its exports, and writing tubes for correction."""

@@ -1,0 +1,1 @@
+"""How tasks are run: scheduling, the supervised child process, runners' options and progress."""

@@ -1,0 +1,24 @@
+"""The package's optional extras, which are checked for before any work starts."""
+
+import importlib.util
+
+from motionbeam.schemas.errors import UsageError
+
+# What each is for, and the modules that it brings.
+_EXTRAS = {
+    "tubes": ("the detector needs PyTorch and timm", ("torch", "timm")),
+    "people": ("--people needs transformers and PyTorch", ("torch", "timm", "transformers")),
+}
+
+
+def has_extra(name: str) -> bool:
+    return all(map(importlib.util.find_spec, _EXTRAS[name][1]))
+
+
+def install_hint(name: str) -> str:
+    return f"in the motionbeam checkout, run: pip install '.[{name}]'"
+
+
+def require_extra(name: str) -> None:
+    if not has_extra(name):
+        raise UsageError(f"{_EXTRAS[name][0]}; {install_hint(name)}")

@@ -1,0 +1,1 @@
+"""Users' paths, tables and pickles, read within limits."""

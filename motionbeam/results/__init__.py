@@ -1,0 +1,1 @@
+"""Reading a finished run: its tables, status, report and drawings."""

@@ -1,0 +1,1 @@
+"""From trajectories to labels: samples, codebooks, vectors, SVMs and the saved model."""

@@ -1,0 +1,89 @@
+"""Feature sources. Each gives a video, or a window of it, some named channels of its vector.
+
+`encoding.layout.channels` says where those lie. Kernels, SVMs and models know nothing else of them.
+"""
+
+import functools
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, NamedTuple, Protocol
+
+import numpy as np
+
+from motionbeam.encoding.layout import Encoded, Window, parse_grids
+from motionbeam.schemas.settings import Settings
+from motionbeam.schemas.tables import DESCRIPTOR_COLUMNS, DESCRIPTORS
+from motionbeam.steps.extraction import TrackedVideo, descriptor_matrix, trajectory_rows
+from motionbeam.store.arrays import read_arrays
+
+if TYPE_CHECKING:
+    from motionbeam.encoding.codebooks import Codebook
+
+
+class Request(NamedTuple):
+    learnt: tuple[str, ...]  # files of the arrays that the sources were fitted to, as codebooks are
+    windows: Sequence[Window]  # in order of time
+
+
+class FeatureSource(Protocol):
+    def __call__(
+        self,
+        video: TrackedVideo,
+        requests: Sequence[Request],
+        settings: Settings,
+        summary: Counter[str],
+    ) -> Iterator[tuple[int, Encoded]]:
+        """Yield a request's position with each of its windows, and add counts to the summary."""
+
+
+def trajectory_features(
+    video: TrackedVideo, requests: Sequence[Request], settings: Settings, summary: Counter[str]
+) -> Iterator[tuple[int, Encoded]]:
+    """A channel for each descriptor type and grid. A track counts where and when its middle is."""
+    from motionbeam.encoding.windows import WindowEncoder  # here, to keep Numba out of the launcher
+
+    grids, info = parse_grids(settings.encoding.pyramid), video.source.info
+    encoders = [WindowEncoder(_load_codebooks(urls), grids, windows) for urls, windows in requests]
+    crop = settings.video.with_crop(video.source.video.crop).window(info.width, info.height)
+    corner, far_corner = np.reshape(crop, (2, 2))
+    thinning, half_track = video.segments[0].thinning, settings.trajectories.track_length / 2
+    columns = ["end_frame", "mean_x", "mean_y", *DESCRIPTOR_COLUMNS]
+    for rows in trajectory_rows(video.segments, columns, settings, summary):
+        times = thinning.frame_at(thinning.step_at(rows["end_frame"].to_numpy()) - half_track)
+        points = np.column_stack([rows["mean_x"], rows["mean_y"]])
+        places = (points - corner) / (far_corner - corner)
+        descriptors = {name: descriptor_matrix(rows, name) for name in DESCRIPTORS}
+        for request, encoder in enumerate(encoders):
+            yield from ((request, encoded) for encoded in encoder.add(times, places, descriptors))
+    for request, encoder in enumerate(encoders):
+        yield from ((request, encoded) for encoded in encoder.finish())
+
+
+SOURCES: Sequence[FeatureSource] = (trajectory_features,)  # in the order of their channels
+
+
+def encode_windows(
+    video: TrackedVideo, requests: Sequence[Request], settings: Settings, summary: Counter[str]
+) -> Iterator[tuple[int, Encoded]]:
+    """Yield a request's position with the whole vector of each of its windows.
+
+    The first source's parts are large, so they stream past. The others' are held.
+    """
+    first, *others = (source(video, requests, settings, summary) for source in SOURCES)
+    held = [{(request, one.window): one.vector for request, one in parts} for parts in others]
+    for request, one in first:
+        vector = np.concatenate([one.vector, *(parts[request, one.window] for parts in held)])
+        yield request, one._replace(vector=vector)
+
+
+@functools.lru_cache(maxsize=64)  # safe, since a file's name is the key of its content
+def _load_codebooks(urls: tuple[str, ...]) -> dict[str, "Codebook"]:
+    """Each descriptor type's codebook, from files whose arrays are named `type.array`."""
+    from motionbeam.encoding.codebooks import codebook_from_arrays
+
+    groups: dict[str, dict[str, np.ndarray]] = {}
+    for url in urls:
+        for path, array in read_arrays(url).items():
+            group, _, name = path.partition(".")
+            groups.setdefault(group, {})[name] = array
+    return {name: codebook_from_arrays(groups[name]) for name in DESCRIPTORS}

@@ -1,0 +1,151 @@
+"""The saved classifier: models/classifier.json, and the safetensors file that it names."""
+
+import dataclasses
+import posixpath
+import re
+import statistics
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from safetensors import SafetensorError
+
+from motionbeam.classify.labelling import Labeller
+from motionbeam.datasets.leaks import Content, content_of
+from motionbeam.schemas.errors import UsageError
+from motionbeam.schemas.locations import redact
+from motionbeam.schemas.settings import Settings, VideoSettings
+from motionbeam.schemas.storage_errors import explaining_storage_errors
+from motionbeam.schemas.tables import FORMAT_VERSION
+from motionbeam.steps.extraction import TrackedVideo
+from motionbeam.store import files
+from motionbeam.store.arrays import read_arrays, write_arrays
+from motionbeam.store.keys import KEY_PATTERN
+from motionbeam.store.run_folder import RunFolder, check_format_version
+
+DESCRIPTION, ARRAYS_FOLDER = "models/classifier.json", "models/classifier"
+FIXED_SETTINGS = ("seed", "video", "trajectories", "encoding", "svm")
+SAVED_SETTINGS = (*FIXED_SETTINGS, "storage", "people", "timeline")
+
+
+@dataclass(frozen=True)
+class SavedClassifier:
+    run: str
+    labeller: Labeller
+    settings: Mapping[str, Any]  # the SAVED_SETTINGS, for new videos
+    given_video: Mapping[str, Any]  # that section as training was given it
+    used_boxes: bool
+    arrays: str  # the file of codebooks and SVMs
+    trained_on: Sequence[Content]  # an older model does not say
+
+    def settings_under(self, changes: Mapping[str, Any], has_boxes: bool = False) -> Settings:
+        """The model's settings with a user's changes. Given boxes replace its person detector."""
+        trained = Settings().updated(self.settings)
+        changed = trained.updated({"people": {"model": None}} if has_boxes else {}).updated(changes)
+        # The training's own recipe, or part of it, asks for nothing new.
+        given = VideoSettings().updated(self.given_video)
+        if given.updated(changes.get("video", {})) == given:
+            changed = dataclasses.replace(changed, video=trained.video)
+        for section in FIXED_SETTINGS:
+            if getattr(changed, section) != getattr(trained, section):
+                raise UsageError(
+                    f"the model fixes the '{section}' settings at {self.settings[section]}; "
+                    "leave them out, or train another with `recognize`"
+                )
+        if changed.timeline.window_seconds is None:
+            return changed.updated(
+                {"timeline": {"window_seconds": trained.timeline.window_seconds}}
+            )
+        return changed
+
+
+def describe_classifier(
+    videos: Sequence[TrackedVideo], labeller: Labeller, settings: Settings
+) -> dict[str, Any]:
+    """What classifier.json says of a model of these training videos."""
+    saved = _for_new_videos(videos, settings).to_dict()
+    return {
+        **dataclasses.asdict(labeller),
+        "used_boxes": any(video.source.video.boxes for video in videos),
+        "given_video": settings.video.to_dict(),
+        "settings": {section: saved[section] for section in SAVED_SETTINGS},
+        "trained_on": [content_of(video.source) for video in videos],
+    }
+
+
+def save_classifier(
+    run: RunFolder, description: Mapping[str, Any], codebooks: Sequence[str], svm: str
+) -> None:
+    withdraw_classifier(run, keeping=(name := posixpath.basename(svm)))
+    if not run.arrange(ARRAYS_FOLDER, [name]):
+        arrays = {key: one for url in (*codebooks, svm) for key, one in read_arrays(url).items()}
+        write_arrays(run.path(ARRAYS_FOLDER, name), arrays)
+    whole = {"format_version": FORMAT_VERSION, "arrays": name, **description}
+    run.write_document(DESCRIPTION, files.to_json(whole))
+
+
+def withdraw_classifier(run: RunFolder, keeping: str | None = None) -> None:
+    """Set an earlier model aside: its description first, so that it never names a missing file."""
+    if run.names(ARRAYS_FOLDER) != {keeping}:
+        run.write_document(DESCRIPTION, None)
+        run.arrange(ARRAYS_FOLDER)
+
+
+def _for_new_videos(videos: Sequence[TrackedVideo], settings: Settings) -> Settings:
+    """Settings that treat the training videos the same, and bring larger or faster ones to them."""
+    video, sources = settings.video, [one.source for one in videos]
+    uncapped = dataclasses.replace(video, short_side=None)
+    largest = max(
+        min(uncapped.with_crop(one.video.crop).prepared_size(one.info.width, one.info.height))
+        for one in sources
+    )
+    fastest = max(source.info.fps for source in sources)
+    seconds = statistics.median(one.num_frames / one.source.info.fps for one in videos)
+    return settings.updated(
+        {
+            "video": {
+                "short_side": max(16, min(largest, video.short_side or largest)),
+                "fps": video.fps or (fastest if 1 <= fastest <= 1000 else None),
+            },
+            "timeline": {"window_seconds": settings.timeline.window_seconds or max(0.01, seconds)},
+            "people": {
+                "model": settings.people.model and redact(settings.people.model),
+                "device": "auto",
+                "batch_size": None,
+            },
+        }
+    )
+
+
+@explaining_storage_errors()
+def load_classifier(run: RunFolder) -> SavedClassifier:
+    url = run.path(DESCRIPTION)
+    if not files.exists(url):
+        raise UsageError(
+            f"{run} holds no classifier; give --model the --out of a finished `recognize`"
+        )
+    try:
+        description = files.read_json(url)
+        check_format_version(description, redact(url))
+        if not re.fullmatch(rf"{KEY_PATTERN}\.safetensors", description["arrays"]):
+            raise ValueError("bad file name")
+        classifier = SavedClassifier(
+            run.url,
+            Labeller(description["classes"], description["num_moving"], description["num_still"]),
+            description["settings"],
+            description["given_video"],
+            description["used_boxes"],
+            run.path(ARRAYS_FOLDER, description["arrays"]),
+            list(map(tuple, description.get("trained_on", ()))),
+        )
+    except UsageError:
+        raise
+    except (ValueError, KeyError, TypeError) as error:
+        raise UsageError(f"{redact(url)} is damaged ({error}); run `recognize` again") from None
+    try:
+        read_arrays(classifier.arrays)
+    except (FileNotFoundError, SafetensorError):
+        raise UsageError(
+            f"{classifier.arrays} is missing or damaged; copy the whole models folder"
+        ) from None
+    return classifier

@@ -1,0 +1,145 @@
+"""Kernel blocks, and SVM training."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from motionbeam.classify.kernels import chi_squared_rates, combine, compare
+from motionbeam.classify.svm import train_svms
+from motionbeam.encoding.layout import Channel, channels
+from motionbeam.execution.tasks import Task
+from motionbeam.schemas.settings import Settings
+from motionbeam.steps.learning.vectors import read_vectors
+from motionbeam.store.arrays import read_arrays, write_arrays
+
+BLOCK_VALUES = 1024 * 109_056  # in a block of vectors; two blocks take 0.9 GB
+MAX_BLOCK_VIDEOS = 1024
+
+
+@dataclass(frozen=True, kw_only=True)
+class KernelBlockTask(Task):
+    """Each channel's inner products, or χ² distances, between two blocks of vector files."""
+
+    rows: Sequence[str]
+    columns: Sequence[str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class SvmTask(Task):
+    """Train on some channels of some vector files, and score others."""
+
+    training: Sequence[str]
+    classes_of: Sequence[Sequence[int]]
+    num_classes: int
+    test: Sequence[str]
+    channels: Sequence[Channel]
+    # The kernel's blocks as first row, first column and file. Its rows are the training videos and
+    # then the test ones; blocks above the diagonal are left out. With none, vectors are streamed.
+    blocks: Sequence[tuple[int, int, str]]
+    is_model: bool
+
+
+def block_videos(settings: Settings) -> int:
+    return max(1, min(MAX_BLOCK_VIDEOS, BLOCK_VALUES // channels(settings)[-1].stop))
+
+
+def compute_kernel_block(task: KernelBlockTask, settings: Settings) -> None:
+    rows = read_vectors(task.rows)
+    columns = rows if task.rows == task.columns else read_vectors(task.columns)
+    parts = [channel.columns for channel in channels(settings)]
+    block = compare(rows, columns, parts, settings.encoding.method == "fisher")
+    write_arrays(task.outputs[0], {"gram": block})
+
+
+def train_classifier(task: SvmTask, settings: Settings) -> None:
+    """Write the (test videos, classes) `scores` or, for a model, what `margins` needs."""
+    members = np.zeros((len(task.training), task.num_classes), bool)
+    for row, own in zip(members, task.classes_of, strict=True):
+        row[list(own)] = True
+    train = _train_on_kernel if task.blocks else _train_streaming
+    write_arrays(task.outputs[0], train(task, members, settings))
+
+
+def margins(vectors: np.ndarray, model: dict[str, np.ndarray]) -> np.ndarray:
+    """(vectors, classes) scores under a model's arrays."""
+    if "svm.weights" in model:
+        return vectors @ model["svm.weights"].T + model["svm.biases"]
+    parts = [slice(*bounds) for bounds in model["svm.channels"]]
+    kernel = combine(compare(vectors, model["svm.vectors"], parts, False), model["svm.rates"])
+    return kernel @ model["svm.coefficients"].T + model["svm.biases"]
+
+
+def _train_on_kernel(
+    task: SvmTask, members: np.ndarray, settings: Settings
+) -> dict[str, np.ndarray]:
+    count, rates = len(task.training), None
+    if settings.encoding.method == "bag":
+        sums = sum(
+            block.sum((1, 2), dtype=float) * (1 if rows == columns else 2)
+            for rows, columns, block in _read_blocks(task, settings)
+            if rows.start < count
+        )
+        names = [channel.name for channel in task.channels]
+        rates = chi_squared_rates(np.asarray(sums) / max(1, count * (count - 1)), names)
+    kernel = np.empty((count + len(task.test), count))
+    for rows, columns, block in _read_blocks(task, settings):
+        kernel[rows, columns] = values = combine(block, rates)
+        if rows.start < count:
+            kernel[columns, rows] = values.T
+    svms = train_svms(kernel[:count], members, settings.svm.c)
+    if not task.is_model:
+        return {"scores": svms.scores(kernel[count:])}
+    del kernel
+    if rates is None:
+        blocks = _read_in_blocks(task, task.training, settings)
+        weights = np.asarray(sum(svms.coefficients[:, part] @ vectors for part, vectors in blocks))
+        return {"svm.weights": weights, "svm.biases": svms.biases}
+    return {
+        "svm.vectors": read_vectors(task.training),
+        "svm.channels": np.array([(channel.start, channel.stop) for channel in task.channels]),
+        "svm.rates": rates,
+        "svm.coefficients": svms.coefficients,
+        "svm.biases": svms.biases,
+    }
+
+
+def _train_streaming(
+    task: SvmTask, members: np.ndarray, settings: Settings
+) -> dict[str, np.ndarray]:
+    from motionbeam.classify.streaming import train_streaming  # here, as it loads Numba
+
+    def read(rows: np.ndarray) -> np.ndarray:
+        return _read_channels([task.training[row] for row in rows], task.channels, settings)
+
+    weights, biases = train_streaming(read, members, settings.svm.c, settings.seed)
+    model = {"svm.weights": weights, "svm.biases": biases}
+    scores = np.empty((len(task.test), len(biases)), np.float32)
+    for part, vectors in _read_in_blocks(task, task.test, settings):
+        scores[part] = margins(vectors, model)
+    return model if task.is_model else {"scores": scores}
+
+
+def _read_blocks(task: SvmTask, settings: Settings) -> Iterator[tuple[slice, slice, np.ndarray]]:
+    chosen = [channel in task.channels for channel in channels(settings)]
+    for row, column, url in task.blocks:
+        block = read_arrays(url)["gram"][chosen]
+        yield slice(row, row + block.shape[1]), slice(column, column + block.shape[2]), block
+
+
+def _read_in_blocks(
+    task: SvmTask, urls: Sequence[str], settings: Settings
+) -> Iterator[tuple[slice, np.ndarray]]:
+    size = block_videos(settings)
+    for part in (slice(start, start + size) for start in range(0, len(urls), size)):
+        yield part, _read_channels(urls[part], task.channels, settings)
+
+
+def _read_channels(
+    urls: Sequence[str], chosen: Sequence[Channel], settings: Settings
+) -> np.ndarray:
+    """Vectors with their other channels zeroed, so that weights suit whole vectors."""
+    vectors = read_vectors(urls)
+    for channel in set(channels(settings)).difference(chosen):
+        vectors[:, channel.columns] = 0
+    return vectors

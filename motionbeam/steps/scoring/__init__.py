@@ -1,0 +1,1 @@
+"""How `recognize` and `predict` score their predictions."""
