@@ -28,7 +28,7 @@ test-install: .venv/installed-dev
 # Runs a part of the tests with the lowest versions that pyproject.toml allows. PyTorch's extras are
 # too large for CI; EXTRAS adds them. Numba's cache is kept apart, as another version would spoil it.
 LOWEST := .cache/lowest
-LOWEST_TESTS ?= tests/pipelines/test_queries.py tests/pipelines/test_draw.py tests/classify \
+LOWEST_TESTS ?= tests/results/test_queries.py tests/results/test_draw.py tests/classify \
 	tests/encoding/test_estimators.py tests/store tests/schemas tests/cli/test_configuration.py \
 	tests/cli/test_commands.py::test_help_loads_no_heavy_library
 

@@ -18,7 +18,7 @@ def main() -> None:
     runs, videos = parse_runs(__doc__, num_videos=8)
     saved, cases = SavedDetector.load(runs / "rgb"), {}
     for delta in TEST_DELTAS:
-        settings = saved.settings.updated({"detection": {"delta": delta, "device": "cpu"}})
+        settings = saved.resolve({"detection": {"delta": delta, "device": "cpu"}})
         detector = load_detector(saved.folder, settings)
         cases[str(delta)] = partial(detect_tubes, detector, videos)
     frames = sum(inspect_video(video.uri).num_frames for video in videos)

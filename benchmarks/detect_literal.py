@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from motionbeam.gpu_stages.detection import Detector, as_step
+from motionbeam.gpu_stages.detection import TraMNetDetector, as_step
 from motionbeam.gpu_stages.frames import Frame, read_frames
 from motionbeam.gpu_stages.network import HEAD_GAIN
 from motionbeam.gpu_stages.suppression import best_microtubes
@@ -20,7 +20,7 @@ from motionbeam.tubes.transitions import cell_pairs
 
 
 class LiteralDetector:
-    def __init__(self, detector: Detector) -> None:
+    def __init__(self, detector: TraMNetDetector) -> None:
         self._detector, network = detector, detector.networks[0]
         self._patches, self._layers = [], []
         for level, counts, head in zip(

@@ -8,8 +8,6 @@ import time
 from collections.abc import Iterable
 from itertools import cycle, islice
 
-from motionbeam.gpu_stages.survey import survey_videos
-
 from benchmarks.detect_inputs import parse_inputs
 from motionbeam.gpu_stages.anchor_tubes import AnchorTubes
 from motionbeam.gpu_stages.devices import choose_hardware
@@ -17,6 +15,7 @@ from motionbeam.gpu_stages.loader import Batch, training_batches
 from motionbeam.gpu_stages.network import TraMNet
 from motionbeam.gpu_stages.optimisation import Trainer
 from motionbeam.gpu_stages.training import read_clips
+from motionbeam.gpu_stages.training_videos import inspect_for_training
 from motionbeam.tubes.pairs import PairSampler
 from motionbeam.tubes.transitions import count_transitions
 
@@ -35,8 +34,8 @@ def main() -> None:
     settings, training = inputs.settings, inputs.settings.training
     hardware = choose_hardware(training.device, training.precision)
     with tempfile.TemporaryDirectory() as folder:
-        survey = survey_videos(inputs.train, folder, hardware.decoders, int)
-    classes, clips = read_clips(list(survey.sources.values()), inputs.annotations)
+        found = inspect_for_training(inputs.train, folder, hardware.decoders, max)
+    classes, clips = read_clips(list(found.sources.values()), inputs.annotations)
     sampler = PairSampler(clips, classes, training)
     network = TraMNet(settings.detector, len(classes))
     transitions = count_transitions(sampler.microtubes(), network.levels)

@@ -22,7 +22,7 @@ from motionbeam.steps.saved_detector import SavedDetector
 def main() -> None:
     runs, videos = parse_runs(__doc__, num_videos=4)
     saved = SavedDetector.load(runs / "rgb", runs / "flow")
-    settings = saved.settings.updated({"detection": {"delta": 1, "device": "cpu"}})
+    settings = saved.resolve({"detection": {"delta": 1, "device": "cpu"}})
     rgb, flow = (load_detector(folder, settings) for folder in saved.folders)
     both = load_detector(saved.folder, settings, flow_folder=saved.flow.folder)
 

@@ -41,7 +41,7 @@ def rows(options: Namespace) -> Iterator[Row]:
     yield Row("train-detector", f"{STEPS} steps of 16 pairs", cost.cpu_seconds, cost.peak_megabytes)
 
     saved = SavedDetector.load(model)
-    detector = load_detector(saved.folder, saved.settings.updated({"detection": {"device": "cpu"}}))
+    detector = load_detector(saved.folder, saved.resolve({"detection": {"device": "cpu"}}))
     literal, linking = (
         LiteralDetector(detector),
         (saved.model.classes, detector.linking, detector.trim),

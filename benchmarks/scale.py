@@ -6,29 +6,26 @@ python -m benchmarks.scale svm            the SVM stage at UCF101's size (needs 
 """
 
 import argparse
-import dataclasses
 import os
 import resource
 import tempfile
 import time
 from pathlib import Path
 
+import apache_beam as beam
 import cv2
 import duckdb
 import numpy as np
-import pyarrow as pa
-from motionbeam.pipelines.fits import Fit, Variant
-from motionbeam.pipelines.svm_stages import svm_stages
 
 import motionbeam
 from benchmarks.measure import MOTIONBEAM, measure, print_machine
+from motionbeam import transforms
 from motionbeam.datasets.synthetic import FPS, draw_clip, write_video
 from motionbeam.execution.job import Job
 from motionbeam.schemas.records import InspectedVideo, Video, VideoInfo
-from motionbeam.schemas.tables import VECTORS, to_float_lists
-from motionbeam.steps.extraction import AnnotatedVideo
-from motionbeam.store import parquet
-from motionbeam.store.arrays import read_arrays
+from motionbeam.steps.extraction import TrackedVideo
+from motionbeam.steps.learning.codebooks import Codebooks
+from motionbeam.steps.learning.vectors import with_vectors, write_vector
 from motionbeam.store.run_folder import RunFolder
 
 
@@ -78,20 +75,22 @@ def many_videos(folder: Path) -> None:
 def svm(folder: Path) -> None:
     num_videos, num_training, num_classes, size = 13_320, 9537, 101, 109_056
     classes, random = [f"{number:03}" for number in range(num_classes)], np.random.default_rng(0)
-    videos = [Video(f"{n}", "", (classes[n % num_classes],)) for n in range(num_videos)]
-    info = VideoInfo(320, 240, 25, 200)
-    clips = [
-        AnnotatedVideo(InspectedVideo(one, "", info), one.video_id, (), num_trajectories=1)
-        for one in videos
-    ]
-    exact = Job(RunFolder(folder), motionbeam.Settings(), motionbeam.Runner())
-    fit = Fit(exact, 1, clips[:num_training], clips[num_training:], classes, ())
+    run, settings = RunFolder(folder), motionbeam.Settings().updated({"job": {"save_model": False}})
+
+    def encoded(number: int) -> transforms.EncodedVideo:
+        role, label = "train" if number < num_training else "test", classes[number % num_classes]
+        video = Video(f"{number:05}", "", (label,), roles=((1, role),))
+        source = InspectedVideo(video, "", VideoInfo(320, 240, 25, 200))
+        tracked = TrackedVideo(source, video.video_id, settings, (), num_trajectories=1)
+        return with_vectors(tracked, [(Codebooks(1, ("none",)), role)], run, settings)
+
+    clips = list(map(encoded, range(num_videos)))
     # Like real vectors, these share a direction and vary along a few hundred more, in which the
     # classes overlap; the rest is noise.
     axes = random.standard_normal((300, size), np.float32)
     centres = 0.3 * random.standard_normal((num_classes, 300), np.float32)
     centres[:, 0] = 8
-    with exact.running():
+    with run.claim():
         for start in range(0, num_videos, 256):
             some = clips[start : start + 256]
             places = centres[[int(clip.video_id) % num_classes for clip in some]]
@@ -99,23 +98,17 @@ def svm(folder: Path) -> None:
             vectors += 30 * random.standard_normal(vectors.shape, np.float32)
             vectors *= 2 / np.linalg.norm(vectors, axis=1, keepdims=True)
             for clip, vector in zip(some, vectors, strict=True):
-                file = fit.vectors[clip.video_id]
-                row = [[clip.video_id], [1], [file.role], to_float_lists(vector[None])]
-                parquet.write_table(file.output, pa.table(row, schema=VECTORS))
-    for name, limit in (("streaming", 0), ("exact", 20_000)):
-        job = Job(
-            exact.run, exact.settings.updated({"svm": {"max_kernel_videos": limit}}), exact.runner
-        )
-        own, start_time = dataclasses.replace(fit, job=job), time.perf_counter()
-        if not own.has_kernel:  # each descriptor alone would only repeat this
-            own.variants.update({variant: own.variants[Variant()] for variant in own.variants})
-        with job.running():
-            job.execute(*svm_stages(job, [own]))
-        predicted = np.array(classes)[read_arrays(own.svms[Variant()])["scores"].argmax(1)]
+                write_vector(clip.vectors[1], clip.video_id, vector, {})
+    for name, svm in (("streaming", {"max_kernel_videos": 0}), ("exact", {})):
+        job, start_time = Job(run, None, []), time.perf_counter()
+        with job.running(), job.pipeline() as pipeline:
+            train = transforms.TrainClassifier(run.url, settings.updated({"svm": svm}))
+            tested = (pipeline | beam.Create(clips) | train).videos
+            right = tested | beam.Map(lambda one: 100 * (one.predicted == one.label))
+            right | beam.combiners.Mean.Globally() | beam.Map(lambda mean: print(f"{mean:.2f}%"))
         print(
-            f"{name}: {time.perf_counter() - start_time:.0f} s on {job.num_workers} workers, the "
-            f"largest so far {children_peak_megabytes():.0f} MB; accuracy "
-            f"{100 * np.mean(predicted == [one.label for one in videos[num_training:]]):.2f}%"
+            f"{name}: {time.perf_counter() - start_time:.0f} s, the largest process so far "
+            f"{children_peak_megabytes():.0f} MB"
         )
 
 

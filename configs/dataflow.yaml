@@ -9,4 +9,4 @@ beam:
   # One Python process on a machine, which runs as many videos at once as it has threads.
   experiments: [no_use_multiple_sdk_containers]
   # A hint on the stages that use a GPU, and on no others.
-  gpu_accelerator: "type:nvidia-l4;count:1;install-nvidia-driver"
+  gpu_accelerator: "type:nvidia-l4;count:1;install-nvidia-driver:latest"

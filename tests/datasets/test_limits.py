@@ -18,7 +18,7 @@ from motionbeam.annotations.cvat import tasks as cvat_xml
 from motionbeam.annotations.reading import read_tubes
 from motionbeam.inputs import pickle_limits
 from motionbeam.schemas.errors import UsageError
-from tests.datasets import cvat_samples as cvat
+from tests.annotations import cvat_samples as cvat
 
 READ_EACH = """
 import json, resource, sys

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from motionbeam.encoding.codebooks import CODEBOOKS
-from motionbeam.encoding.windows import WindowEncoder, sliding_windows
+from motionbeam.encoding.layout import sliding_windows
+from motionbeam.encoding.windows import WindowEncoder
 from motionbeam.schemas.settings import EncodingSettings
 
 GRIDS = [(1, 1, 1), (1, 3, 1), (2, 2, 2), (1, 1, 3)]

@@ -116,7 +116,7 @@ def test_a_rerun_makes_no_request_per_video_and_clean_frees_what_was_set_aside(s
         count(pattern)  # which deletes the log of the job before
         # SeaweedFS lists a deleted log's folders for a while, and the report looks in them.
         with_report = count(pattern, ignoring="job|max-keys")
-        with mock.patch("motionbeam.results.report._write"):
+        with mock.patch("motionbeam.results.job_result.remake_report"):
             counts.append((with_report, count(pattern)))
     assert counts[0] == counts[1] and counts[0][1] < 50
 

@@ -6,6 +6,7 @@ import pytest
 
 import motionbeam
 from motionbeam import MotionbeamError, UsageError
+from motionbeam.steps.extraction import ExtractionPlanner
 from tests.faults import jobs
 from tests.faults.jobs import assert_same_results, finished_work, results
 
@@ -80,15 +81,19 @@ def test_a_narrower_glob_or_a_missing_mount_destroys_nothing(copy, undisturbed):
     assert_same_results(run, undisturbed)
 
 
-def test_a_video_replaced_after_its_inspection_leaves_nothing_under_the_old_key(clips, tmp_path):
+def test_a_video_replaced_after_its_inspection_leaves_nothing_under_the_old_key(
+    clips, tmp_path, monkeypatch
+):
     videos, run = shutil.copytree(clips / "videos/jump", tmp_path / "videos"), tmp_path / "run"
+    plan = ExtractionPlanner.plan
 
-    def meddle(progress):
-        if progress.title == "Checking videos" and progress.done == progress.total:
-            shutil.copy(clips / "videos/kick/kick_00.avi", videos / "jump_00.avi")
-            (videos / "jump_01.avi").touch()  # which changes nothing that matters
+    def meddle(planner, source):
+        shutil.copy(clips / "videos/kick/kick_00.avi", videos / "jump_00.avi")
+        (videos / "jump_01.avi").touch()  # which changes nothing that matters
+        return plan(planner, source)
 
-    result = motionbeam.extract(videos, run, runner=motionbeam.Runner(1, on_progress=meddle))
+    monkeypatch.setattr(ExtractionPlanner, "plan", meddle)
+    result = motionbeam.extract(videos, run, runner=motionbeam.Runner(1))
     [error] = result.errors.to_pylist()
     assert error["video_id"] == "jump_00.avi" and "changed while" in error["reason"]
     assert len(list(run.glob("**/trajectories/*"))) == len(result.videos) == 1

@@ -6,11 +6,10 @@ import pytest
 
 pytest.importorskip("torch", reason="needs the [tubes] extra")
 
-from motionbeam.gpu_stages.survey import survey_videos
-
 from motionbeam.gpu_stages.devices import choose_hardware
 from motionbeam.gpu_stages.loader import augmented_images, training_batches
 from motionbeam.gpu_stages.training import read_clips
+from motionbeam.gpu_stages.training_videos import inspect_for_training
 from motionbeam.schemas.errors import MotionbeamError
 from motionbeam.tubes.augmentation import draw_colour_maps
 from motionbeam.tubes.pairs import PairSampler
@@ -21,14 +20,14 @@ SIZE = 128
 @pytest.fixture
 def first_batch(figures, tiny_settings, tmp_path):
     training = {"steps": 1, "batch_size": 128, "max_zoom_out": 3, "min_crop": 0.3, "deltas": [9]}
-    survey = survey_videos(figures.videos, str(tmp_path), 2, int)
+    found = inspect_for_training(figures.videos, str(tmp_path), 2, max)
 
     def load(videos, stream="rgb", padding=(0, 0)):
         detector = {"input_size": SIZE, "stream": stream}
         settings = tiny_settings.updated(
             {"training": training | {"padding": padding}, "detector": detector}
         )
-        sources = [replace(survey.sources[video.video_id], video=video) for video in videos]
+        sources = [replace(found.sources[video.video_id], video=video) for video in videos]
         classes, clips = read_clips(sources, figures.annotations, padding)
         sampler = PairSampler(clips, classes, settings.training)
         (batch,) = training_batches(sampler, settings, choose_hardware("cpu", "float32"), 0, 0)

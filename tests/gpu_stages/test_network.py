@@ -9,7 +9,7 @@ import torch
 
 from benchmarks.detect_literal import LiteralDetector
 from motionbeam.gpu_stages.anchor_tubes import decode_boxes, encode_boxes
-from motionbeam.gpu_stages.detection import Detector
+from motionbeam.gpu_stages.detection import TraMNetDetector
 from motionbeam.gpu_stages.devices import choose_hardware
 from motionbeam.gpu_stages.network import TraMNet
 from motionbeam.schemas.detector_settings import DetectorSettings, TubeSettings
@@ -34,7 +34,7 @@ def test_the_factored_form_equals_gather_and_stack(backbone, size):
         for level in network.levels
     ]
     model = DetectorModel("key", ["a", "b", "c"], settings, 0, transitions, [], [])
-    detector = Detector(model, [network], settings, choose_hardware("cpu", "float32"))
+    detector = TraMNetDetector(model, [network], settings, choose_hardware("cpu", "float32"))
     network.train()  # untrained running statistics would let the features die away
     pair = random.integers(0, 256, (2, size, size, 3), np.uint8)
     with torch.inference_mode():

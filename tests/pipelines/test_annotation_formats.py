@@ -16,7 +16,7 @@ from motionbeam.store import parquet
 from motionbeam.store.keys import make_key
 from motionbeam.store.run_folder import RunFolder
 from motionbeam.video.decoding import VideoReader
-from tests.datasets import cvat_samples as cvat
+from tests.annotations import cvat_samples as cvat
 
 
 @pytest.fixture

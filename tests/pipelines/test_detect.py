@@ -11,7 +11,7 @@ import motionbeam
 from motionbeam.datasets.synthetic import draw_clip, write_video
 from motionbeam.pipelines.demo import TINY_DETECTOR
 from motionbeam.schemas.errors import UsageError
-from tests.datasets import cvat_samples as cvat
+from tests.annotations import cvat_samples as cvat
 
 pytest.importorskip("timm", reason="needs the `tubes` extra")
 

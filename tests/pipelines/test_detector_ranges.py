@@ -15,8 +15,10 @@ from motionbeam.steps.saved_detector import SavedDetector
 
 pytest.importorskip("timm", reason="needs the `tubes` extra")
 
-from motionbeam.gpu_stages import loader, survey
+from motionbeam.gpu_stages import loader
 from motionbeam.gpu_stages.streams import InputFormat
+from motionbeam.gpu_stages.training_videos import inspect_for_training
+from motionbeam.steps import inspection
 from motionbeam.tubes.tracks import AnnotatedVideo
 
 SETTINGS = TINY_DETECTOR | {"training": {"steps": 1, "batch_size": 2, "validation_share": 0}}
@@ -74,7 +76,7 @@ def test_ranges_are_scored_alike_by_detect_and_afterwards(day, tmp_path):
 def test_a_file_is_read_once_and_then_by_landmarks(day, tmp_path):
     videos = [Video(str(k), str(day / "day.avi"), (), k, k + 99) for k in range(0, 1100, 100)]
     before = heartbeat.beats
-    source = survey.survey_videos(videos, str(tmp_path), 1, int).sources["1000"]
+    source = inspect_for_training(videos, str(tmp_path), 1, max).sources["1000"]
     # Its packets are read once to count them, and once to decode them.
     assert 2200 <= heartbeat.beats - before < 2220 and source.video.landmark.frame == 1000
 
@@ -96,8 +98,8 @@ def test_a_file_is_read_once_and_then_by_landmarks(day, tmp_path):
 
 def test_a_decoder_that_crashes_is_blamed_on_its_video(day, tmp_path, monkeypatch):
     monkeypatch.setattr("motionbeam.execution.supervision.RETRY_PAUSES", ())
-    (tmp_path / "crashing.py").write_text("import os\ndef survey_file(uri): os._exit(9)\n")
+    (tmp_path / "crashing.py").write_text("import os\ndef crash(task): os._exit(9)\n")
     monkeypatch.syspath_prepend(tmp_path)
-    monkeypatch.setattr(survey, "survey_file", importlib.import_module("crashing").survey_file)
+    monkeypatch.setattr(inspection, "inspect_whole_file", importlib.import_module("crashing").crash)
     with pytest.raises(motionbeam.MotionbeamError, match="a: the worker exited with status 9"):
         train(day, tmp_path / "run")

@@ -9,11 +9,11 @@ import cv2
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
-from motionbeam.pipelines.intake import Intake
 
 import motionbeam
 from motionbeam.cli.messages import print_result
 from motionbeam.schemas.tables import to_matrix
+from motionbeam.store import files
 from tests.faults import jobs
 from tests.video.clips import (
     LOSSLESS,
@@ -188,16 +188,14 @@ def test_a_manifest_states_a_folders_rate(tmp_path):
 
 
 def test_a_video_that_fails_again_changes_nothing(tmp_path, monkeypatch):
+    exists = []  # whether each file that the rerun would move is there
     encode(tmp_path / "fine.mp4", moving()[:20])
     encode(tmp_path / "narrow.mp4", moving()[:20, :, :100])
-    seen, take_over = [], Intake.take_over
-    monkeypatch.setattr(
-        Intake, "take_over", lambda self: seen.append(self.is_as_before) or take_over(self)
-    )
     for _ in range(2):
         result = extract(tmp_path / "*.mp4", tmp_path / "run", video={"crop": [0, 0, 150, 100]})
         assert result.errors["stage"].to_pylist() == ["extract"]
-    assert seen == [False, True]
+        monkeypatch.setattr(files, "move", lambda source, _: exists.append(files.exists(source)))
+    assert not any(exists)
 
 
 def test_a_timeline_has_the_players_times(video_set, tmp_path):

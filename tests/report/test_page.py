@@ -11,7 +11,7 @@ import motionbeam
 from benchmarks import made_up_runs
 from motionbeam.schemas.tables import ERRORS, PREDICTIONS, TIMELINE, VIDEOS
 from motionbeam.store import files
-from motionbeam.store.job_log import Outcome, StageLog
+from motionbeam.store.job_log import StageLog
 from motionbeam.tubes.model import DetectorModel, write_model
 from tests.report.browser import chromium, open_page, table_rows
 
@@ -152,7 +152,7 @@ def test_a_job_whose_videos_all_failed_has_its_causes_and_times(browser, show, t
     run.write_table("errors", pa.Table.from_pylist([error], ERRORS))
     log = StageLog(run.path("job", "0" * 32, "01-inspect"))
     log.write_plan("Reading headers", [["a.avi"]], [1])
-    log.finish(0, [Outcome(failure=error["reason"])])
+    log.finish(0, [error["reason"]])
     ended = log.read_marks({0: "failed"})[0]["time"]
     files.write_json(f"{log.url}/0.started", {"time": ended - 75})
     show(run)

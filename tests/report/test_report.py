@@ -13,7 +13,7 @@ import pytest
 import motionbeam
 from benchmarks import made_up_runs
 from motionbeam.report.recognition import PredictionSummary
-from motionbeam.results.report import with_report
+from motionbeam.results.job_result import with_report
 from motionbeam.schemas.tables import ANNOTATIONS, ERRORS, PREDICTIONS, VIDEOS
 from motionbeam.store import files
 from motionbeam.store.run_folder import TRUTH

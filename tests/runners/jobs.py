@@ -11,6 +11,7 @@ import pyarrow.parquet as pq
 from motionbeam.store.job_log import StageLog
 
 CONFIGS = Path(__file__).resolve().parents[2] / "configs"
+EXAMPLES = CONFIGS.with_name("examples")
 SMALL = {
     "encoding": {"num_components": 4, "num_samples": 1000},
     "trajectories": {"track_length": 12},

@@ -2,7 +2,9 @@
 
 import os
 import subprocess
+import sys
 
+import pyarrow.parquet as pq
 import pytest
 
 import motionbeam
@@ -65,6 +67,18 @@ def test_detect_gives_the_local_results(flink, store, clips, detector, tmp_path)
     run = run_on_flink(flink, store, tmp_path / "flink", "detect", *arguments)
     jobs.assert_same_results(run, local, ["videos", "tubes"])
     assert task_managers(flink, run, "detect") == {"first", "second"}
+
+
+def test_an_example_runs_in_a_users_own_pipeline(flink, store, clips, tmp_path):
+    uris = [f"s3://{BUCKET}/clips/videos/jump/jump_0{number}.avi" for number in range(3)]
+    arguments = f"SELECT unnest({uris})", f"s3://{BUCKET}/own", tmp_path / "out/part"
+    program = jobs.EXAMPLES / "own_encoder.py"
+    subprocess.run(
+        [sys.executable, program, *arguments, *flink.beam_args, "--parallelism=2"], check=True
+    )
+    rows = pq.read_table(tmp_path / "out").to_pylist()
+    assert [sum(row["directions"]) for row in rows] == pytest.approx([1] * 3)
+    assert len(store.ls(f"{BUCKET}/own/trajectories", refresh=True)) == 3
 
 
 def test_workers_cannot_import_the_checkout(tmp_path):

@@ -1,4 +1,4 @@
-"""Every pipeline of every job, translated for Dataflow with no way to reach anything."""
+"""Every job's pipeline, translated for Dataflow with no way to reach anything."""
 
 import socket
 import subprocess
@@ -12,9 +12,9 @@ from tests.runners import jobs
 
 pytest.importorskip("google.cloud.dataflow")
 
-IMAGE, GPU = "example.invalid/motionbeam:1", "type:nvidia-l4;count:1;install-nvidia-driver"
+IMAGE, GPU = "example.invalid/motionbeam:1", "type:nvidia-l4;count:1;install-nvidia-driver:latest"
 PLACE = ["--project=example-project", "--region=us-central1", "--temp_location=gs://example/tmp"]
-EXTRACTION = [["inspect"], ["extract"]]
+EXTRACTION = ["inspect", "extract"]
 
 
 @pytest.fixture(scope="module")
@@ -54,9 +54,9 @@ def dataflow(*more):
     ("job", "model", "expected"),
     [
         ("extract", None, EXTRACTION),
-        ("recognize", None, [*EXTRACTION, ["sample", "codebooks", "encode", "gram", "svm"]]),
-        ("predict", "classifier", [*EXTRACTION, ["encode"]]),
-        ("detect", "detector", [["inspect"], ["detect"]]),
+        ("recognize", None, [*EXTRACTION, "sample", "codebooks", "encode", "gram", "svm"]),
+        ("predict", "classifier", [*EXTRACTION, "encode"]),
+        ("detect", "detector", ["inspect", "detect", "link"]),
     ],
 )
 def test_every_pipeline_translates(job, model, expected, clips, classifier, detector, tmp_path):
@@ -65,31 +65,22 @@ def test_every_pipeline_translates(job, model, expected, clips, classifier, dete
         options["splits"] = clips / "splits"
     in_memory = files.list_names("memory://")
     runner = dataflow(*PLACE, "--shared_filesystem")
-    pipelines = motionbeam.dry_run(
+    [pipeline] = motionbeam.dry_run(
         getattr(motionbeam, job), clips / "videos", tmp_path / "run", runner=runner, **options
     )
-    assert [[stage.name for stage in one.stages] for one in pipelines] == expected
+    assert [stage.name for stage in pipeline.stages] == expected
     assert not (tmp_path / "run").exists() and files.list_names("memory://") == in_memory
 
-    for pipeline in pipelines:
-        parts = pipeline.graph.components
-        steps = {step.unique_name: step for step in parts.transforms.values()}
-        hinted = {
-            name
-            for name, step in steps.items()
-            if step.environment_id and parts.environments[step.environment_id].resource_hints
-        }
-        assert hinted == {"detect/Run"} & steps.keys()
-        assert all(IMAGE.encode() in one.payload for one in parts.environments.values())
-        earlier = set()
-        for stage in pipeline.stages:
-            assert (stage.image, stage.accelerator) == (
-                IMAGE,
-                GPU if stage.name == "detect" else None,
-            )
-            step = steps[f"{stage.name}/Run"]
-            assert earlier <= set(step.inputs.values())  # it waits for the stage before
-            earlier = set(step.outputs.values())
+    parts = pipeline.graph.components
+    hinted = {
+        step.unique_name
+        for step in parts.transforms.values()
+        if step.environment_id and parts.environments[step.environment_id].resource_hints
+    }
+    assert hinted == ({"DetectTubes/detect/Run"} if job == "detect" else set())
+    assert all(IMAGE.encode() in one.payload for one in parts.environments.values())
+    for stage in pipeline.stages:
+        assert (stage.image, stage.accelerator) == (IMAGE, GPU if stage.name == "detect" else None)
 
 
 @pytest.mark.parametrize(
@@ -120,6 +111,6 @@ def test_a_detector_and_unstored_trajectories_translate(clips, detector, tmp_pat
     stages = [stage for pipeline in pipelines for stage in pipeline.stages]
     assert (
         " ".join(stage.name for stage in stages)
-        == "inspect detect sample codebooks encode gram svm"
+        == "inspect detect link sample codebooks encode gram svm"
     )
     assert [stage.name for stage in stages if stage.accelerator] == ["detect"]

@@ -7,18 +7,20 @@ import sys
 import time
 from pathlib import Path
 
+import apache_beam as beam
 import pytest
 import yaml
-from motionbeam.pipelines.cluster import explain_failure
 
 import motionbeam
 from motionbeam.cli.configuration import read_changes, take_beam_args
 from motionbeam.execution.beam_options import make_options, parse_options, require_reachable
 from motionbeam.execution.job import Job
-from motionbeam.execution.tasks import Item, Stage, Work, each
+from motionbeam.execution.launcher import explain_failure
+from motionbeam.execution.tasks import Plan, Stage, Task, each
 from motionbeam.store import files
 from motionbeam.store.run_folder import RunFolder
-from motionbeam.transforms import cluster_workers
+from motionbeam.transforms.run_tasks import RunTasks
+from tests.execution.shard_functions import act
 from tests.runners import jobs
 from tests.runners.flink import wait_for
 from tests.runners.sockets import listening_addresses
@@ -28,11 +30,11 @@ PORTABLE = ["--runner=tests.runners.stand_in.StandInRunner", "--shared_filesyste
 linux = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 
 
-def run_stage_of(function, arguments, folder, **runner):
-    job = Job(RunFolder(folder), motionbeam.Settings(), motionbeam.Runner(1, PORTABLE, **runner))
-    items = [Item(str(argument), argument) for argument in arguments]
-    with job.running():
-        return job.execute(Stage("test", "Testing", Work(each(function)), items))
+def run_stage_of(actions, folder, **runner):
+    job = Job(RunFolder(folder), motionbeam.Runner(1, PORTABLE, **runner), [])
+    plans = [Plan(None, [Task(name=action)]) for action in actions]
+    with job.running(), job.pipeline() as pipeline:
+        pipeline | beam.Create(plans) | RunTasks(Stage("test", "Testing", each(act)), job.run)
 
 
 @linux
@@ -107,7 +109,9 @@ def test_each_local_location_is_refused_before_launch(clips, detector, tmp_path)
 
 def test_workers_set_a_clusters_parallelism_unless_it_is_given():
     def parallelism(arguments, workers):
-        return make_options(arguments, workers, "0" * 32, "x").get_all_options()["parallelism"]
+        return make_options(motionbeam.Runner(workers, arguments), "0" * 32).get_all_options()[
+            "parallelism"
+        ]
 
     assert parallelism(FLINK, 12) == 12
     assert parallelism([*FLINK, "--parallelism=5"], 12) == 5
@@ -134,21 +138,46 @@ def test_a_dry_run_submits_nothing(clips, tmp_path):
             *(*FLINK, "--shared_filesystem"),
         )
     )
-    assert "Pipeline 3" in output and "svm" in output and not (tmp_path / "run").exists()
+    assert "translates" in output and "svm" in output and not (tmp_path / "run").exists()
+
+
+def test_a_clusters_graph_is_small_whatever_the_number_of_videos(tmp_path):
+    sizes = []
+    for count in (100, 5000):
+        rows = (
+            f"{tmp_path}/a.avi,{n % 2},{'train' if n % 7 else 'test'},{n},{n}" for n in range(count)
+        )
+        (tmp_path / "a.avi").touch()
+        (tmp_path / "a.csv").write_text(
+            "\n".join(["path,label,role,first_frame,last_frame", *rows])
+        )
+        runner = motionbeam.Runner(beam_args=[*FLINK, "--shared_filesystem"])
+        [checked] = motionbeam.dry_run(
+            motionbeam.recognize, tmp_path / "a.csv", tmp_path, runner=runner
+        )
+        sizes.append(checked.graph.ByteSize())
+    assert sizes[1] == pytest.approx(sizes[0], abs=1000) and sizes[1] < 500_000
+
+
+def test_a_clusters_job_leaves_no_list_of_urls_behind(clips, tmp_path):
+    def look(progress):
+        staged.extend(path.read_bytes() for path in tmp_path.glob("job/*/*.staged"))
+
+    staged, runner = [], motionbeam.Runner(1, PORTABLE, look)
+    assert len(motionbeam.extract(clips / "videos/jump", tmp_path, runner=runner).videos) == 3
+    assert staged and not any(b"jump_00" in content for content in staged)
+    assert not list(tmp_path.glob("job/*/*.staged"))
 
 
 def test_a_workers_error_arrives_as_its_own_sentence(tmp_path):
-    with pytest.raises(motionbeam.UsageError) as caught:
-        run_stage_of(motionbeam.status, [tmp_path / "absent"] * 3, tmp_path / "run")
-    with pytest.raises(motionbeam.UsageError) as direct:
-        motionbeam.status(tmp_path / "absent")
-    assert str(caught.value) == str(direct.value)
+    with pytest.raises(motionbeam.UsageError, match=r"^no such thing; give another$"):
+        run_stage_of(["misuse"] * 3, tmp_path / "run")
     assert len(list(tmp_path.glob("run/job/*/*/*.started"))) == 1  # the others fell through
 
 
 @linux
 def test_an_interruption_stops_the_workers_and_their_children(tmp_path, monkeypatch):
-    monkeypatch.setattr(cluster_workers, "POLL_SECONDS", 0.1)
+    monkeypatch.setattr("motionbeam.execution.children.POLL_SECONDS", 0.1)
     before = set(children(os.getpid()))
 
     def interrupt(progress):
@@ -156,7 +185,7 @@ def test_an_interruption_stops_the_workers_and_their_children(tmp_path, monkeypa
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        run_stage_of(time.sleep, [600, 601], tmp_path, on_progress=interrupt)
+        run_stage_of(["sleep", "sleep"], tmp_path, on_progress=interrupt)
     wait_for(lambda: set(children(os.getpid())) <= before, "the children to go", 20)
     assert len(list(tmp_path.glob("job/*/*/*.started"))) == 1
 

@@ -11,12 +11,12 @@ import pytest
 import motionbeam
 from motionbeam.annotations.person_boxes import read_person_boxes
 from motionbeam.annotations.reading import read_tubes
+from motionbeam.datasets.inspection import video_digest
 from motionbeam.geometry import CORNERS, box_iou
 from motionbeam.schemas.errors import UsageError, VideoError
 from motionbeam.schemas.records import Video
 from motionbeam.schemas.settings import PeopleSettings
 from motionbeam.schemas.tables import TUBES
-from motionbeam.steps.inspection import inspect_file
 from motionbeam.steps.people import PeopleTask, find_people, model_key
 from motionbeam.steps.summaries import read_summary
 from motionbeam.video.inspection import inspect_video
@@ -60,9 +60,13 @@ def clip(video_set):
     return str(min(video_set.rglob("*.avi")))
 
 
+def task(video, digest, output):
+    return PeopleTask(name="", outputs=(str(output),), video=video, digest=digest)
+
+
 def find(uri, settings, output, first=0, last=None):
     video = Video("clip", uri, first_frame=first, last_frame=last)
-    device = find_people(PeopleTask(video, inspect_file(uri)["digest"], str(output)), settings, 1)
+    device = find_people(task(video, video_digest(uri), output), settings)
     assert device.startswith("cpu")
     return pq.read_table(output)
 
@@ -113,14 +117,16 @@ def test_a_job_masks_the_people_that_it_finds(tiny, clip, tmp_path):
 
 def test_a_changed_video_commits_nothing(tiny, clip, tmp_path):
     with pytest.raises(VideoError, match="changed"):
-        find_people(PeopleTask(Video("clip", clip), "old", str(tmp_path / "a.parquet")), tiny, 1)
+        find_people(task(Video("clip", clip), "old", tmp_path / "a.parquet"), tiny)
     assert not list(tmp_path.iterdir())
 
 
 def test_the_key_follows_the_weights_not_the_place(tiny, tmp_path):
     fsspec.filesystem("memory").put(tiny.model, "/people-model", recursive=True)
-    assert model_key(tiny) == model_key(PeopleSettings(model="memory://people-model"))
-    assert model_key(tiny) != model_key(PeopleSettings(model=save_model(tmp_path, seed=1)))
+    assert model_key(None, tiny) == model_key(None, PeopleSettings(model="memory://people-model"))
+    assert model_key(None, tiny) != model_key(
+        None, PeopleSettings(model=save_model(tmp_path, seed=1))
+    )
 
 
 def test_unusable_models(tiny, tmp_path):
@@ -131,7 +137,7 @@ def test_unusable_models(tiny, tmp_path):
         ({"model": save_model(tmp_path / "headless", kind="YolosModel")}, "would be random"),
     ]:
         with pytest.raises(UsageError, match=message):
-            model_key(dataclasses.replace(tiny, **changes))
+            model_key(None, dataclasses.replace(tiny, **changes))
 
 
 def test_a_model_that_needs_its_own_code_is_refused(tiny, tmp_path):
@@ -140,7 +146,7 @@ def test_a_model_that_needs_its_own_code_is_refused(tiny, tmp_path):
     classes = {"AutoConfig": "own.Config", "AutoModelForObjectDetection": "own.Model"}
     (folder / "config.json").write_text(json.dumps({"model_type": "own", "auto_map": classes}))
     with pytest.raises(UsageError, match="custom code"):
-        model_key(PeopleSettings(model=str(folder)))
+        model_key(None, PeopleSettings(model=str(folder)))
     assert not (tmp_path / "ran").exists()
 
 
@@ -156,7 +162,7 @@ def test_detr_finds_the_annotated_actor(shared_data, tmp_path):
     frames = truth["frame"].to_pylist()
     output = tmp_path / "out.parquet"
     settings = PeopleSettings(model=DETR, interval=3, device="cpu")
-    assert len(model_key(settings)) == 40
+    assert len(model_key(None, settings)) == 40
     find(str(clip), settings, output, frames[0], frames[-1])
     boxes_at = read_person_boxes([str(output)], frames[0], frames[-1], settings.min_tube_score)
     for frame, actor in zip(frames, corners(truth), strict=True):

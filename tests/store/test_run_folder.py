@@ -7,7 +7,7 @@ import pytest
 import motionbeam
 from motionbeam import MotionbeamError, UsageError, status
 from motionbeam.store import files
-from motionbeam.store.job_log import Outcome, StageLog, Tally
+from motionbeam.store.job_log import StageLog, Tally
 from motionbeam.store.run_folder import RunFolder
 
 KEY = "0123456789abcdef" * 2
@@ -77,8 +77,8 @@ def test_a_shard_that_ran_twice_counts_once_at_its_best(run):
     log = StageLog(run.path("job", KEY, "01-extract"))
     log.write_plan("Extracting", [["a"], ["b"]], [1, 1])
     log.start(0, "worker")
-    log.finish(0, [Outcome()])
-    log.finish(0, [Outcome(failure="crashed")])
+    log.finish(0, [None])
+    log.finish(0, ["crashed"])
     log.start(1, "worker")
     assert log.states() == {0: "done", 1: "started"}
     files.write_bytes(run.path("job", KEY, "not-a-stage"), b"")

@@ -50,7 +50,7 @@ def test_a_range_reads_only_its_own_frames(tmp_path, monkeypatch):
     assert opened == [0, 27, 28, 29]
 
 
-def test_a_survey_decodes_one_frame(tmp_path, monkeypatch):
+def test_an_inspection_decodes_one_frame(tmp_path, monkeypatch):
     calls, original = [], cv2.imdecode
     monkeypatch.setattr(cv2, "imdecode", lambda *given: calls.append(1) or original(*given))
     found = inspect_video(str(write_frames(tmp_path, moving(), "{}.jpg")))

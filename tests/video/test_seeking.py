@@ -6,7 +6,7 @@ import pytest
 
 from motionbeam.datasets.synthetic import draw_clip
 from motionbeam.schemas import heartbeat
-from motionbeam.video import inspection as survey
+from motionbeam.video import inspection
 from motionbeam.video.decoding import VideoReader
 from motionbeam.video.inspection import inspect_video
 
@@ -43,7 +43,7 @@ def test_a_landmark_that_cannot_be_found_is_done_without(long_clip):
 
 
 def test_seeking_is_exact_in_real_files(shared_data, monkeypatch):
-    monkeypatch.setattr(survey, "LANDMARK_SPACING", 10)
+    monkeypatch.setattr(inspection, "LANDMARK_SPACING", 10)
     names = (
         "decord/*.mkv",
         "kinetics/R6*",

@@ -7,8 +7,8 @@ import pytest
 from motionbeam import MotionbeamError
 from motionbeam.execution import supervision
 from motionbeam.execution.children import Children
-from motionbeam.execution.tasks import Item, Work, each
-from tests.transforms.shard_functions import act
+from motionbeam.execution.tasks import Stage, Task, each
+from tests.execution.shard_functions import act
 
 
 @pytest.fixture
@@ -21,9 +21,10 @@ def children():
 def run(monkeypatch, children):
     monkeypatch.setattr(supervision, "RETRY_PAUSES", (0,))
 
-    def run(*arguments, stall_seconds=60):
-        items = [Item(argument[0], argument) for argument in arguments]
-        return supervision.run_shard(Work(each(act), stall_seconds), items, children)
+    def run(*actions, stall_seconds=60, **more):
+        tasks = [Task(name=name, outputs=tuple(details)) for name, *details in actions]
+        stage = Stage("test", "Testing", each(act), stall_seconds=stall_seconds, **more)
+        return supervision.run_shard(stage, tasks, children)
 
     return run
 
@@ -48,13 +49,17 @@ def test_the_time_limit_follows_progress(run, video_set):
         os.kill(first.value, 0)
 
 
-def test_a_long_warm_up_is_no_stall_but_a_wait_after_it_is(run, children):
+def test_a_child_whose_gpu_has_failed_gets_no_more_work(run):
+    first, broken, *later = run(["pass"], ["break the GPU"], ["pass"], ["pass"], device="auto")
+    assert "CUDA error" in broken.failure
+    assert [one.failure for one in later] == [None, None] and later[0].value != first.value
+
+
+def test_a_long_warm_up_is_no_stall_but_a_wait_after_it_is(run):
     run(["pass"])  # so that the limit below need not cover the child's start
-    with children.borrow(uses_gpu=False) as child:
-        child.send(functools.partial(time.sleep, 2.5))
-    [waiting] = run(["pass"], stall_seconds=1.5)
+    [waiting] = run(["pass"], stall_seconds=1.5, warm_up=functools.partial(time.sleep, 2.5))
     assert waiting.failure is None
-    [stalled] = supervision.run_shard(Work(each(time.sleep), 1), [Item("wait", 30)], children)
+    [stalled] = run(["sleep"], stall_seconds=1)
     assert stalled.failure == "stopped after 1 s without progress"
 
 

@@ -4,7 +4,7 @@ import pytest
 from motionbeam.annotations.reading import read_annotations, video_named
 from motionbeam.datasets.listing import list_videos
 from motionbeam.schemas.errors import UsageError
-from tests.datasets.cvat_samples import document, task, track
+from tests.annotations.cvat_samples import document, task, track
 
 # Each way to tell a task's folder: its export's path, what is given as --annotations, its fields.
 TELLINGS = {

@@ -6,7 +6,7 @@ from motionbeam.annotations.person_boxes import is_tubes_table
 from motionbeam.annotations.reading import read_tubes, truth_of
 from motionbeam.datasets.listing import list_videos
 from motionbeam.schemas.errors import UsageError
-from tests.datasets.cvat_samples import box, document, element, task, track
+from tests.annotations.cvat_samples import box, document, element, task, track
 
 FRONT = {"xtl": 1, "ytl": 6, "xbl": 1, "ybl": 24, "xtr": 11, "ytr": 6, "xbr": 11, "ybr": 24}
 CUBOID = {f"{name}1": at for name, at in FRONT.items()} | {

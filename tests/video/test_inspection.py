@@ -38,13 +38,13 @@ def clip(request, tmp_path):
     return encode(tmp_path / request.param, moving(60), **KINDS[request.param])
 
 
-def survey(path, **options):
+def inspect(path, **options):
     return inspect_video(str(path), **options)
 
 
 def test_a_whole_file_has_no_damage_and_is_not_decoded(clip, monkeypatch):
     monkeypatch.delattr(FileDecoder, "advance")
-    found = survey(clip)
+    found = inspect(clip)
     assert found == Inspection(found.info, 60)
 
 
@@ -52,7 +52,7 @@ def test_a_whole_file_has_no_damage_and_is_not_decoded(clip, monkeypatch):
 def test_a_cut_is_found_wherever_it_falls(clip, is_inside_a_frame):
     start, size = packets(clip)[30]
     between = start - 8 * (clip.suffix == ".avi")  # before the frame's own header
-    found = survey(cut_short(clip, start + size // 2 if is_inside_a_frame else between))
+    found = inspect(cut_short(clip, start + size // 2 if is_inside_a_frame else between))
     assert found.num_frames == len(read(clip)) and found.num_frames in (30, 31)
     assert found.damage.reason == (
         f"the file is cut short: only {found.num_frames} of 60 frames could be read"
@@ -64,7 +64,7 @@ def test_a_cut_is_found_wherever_it_falls(clip, is_inside_a_frame):
 def test_reading_goes_on_past_a_hole(clip):
     whole, places = read(clip), packets(clip)
     overwrite(clip, places[22][0], bytes(places[26][0] - places[22][0]))
-    found = survey(clip, decode_all=True)
+    found = inspect(clip, decode_all=True)
     assert 45 <= (num_read := found.num_frames - len(found.repeated)) < 60
     assert "damaged from" in found.damage.reason
     assert f"only {num_read} of 60" in found.damage.reason
@@ -76,7 +76,7 @@ def test_damage_that_the_decoder_hides_is_found(tmp_path):
     clip = encode(tmp_path / "a.mp4", moving(60))
     start, size = packets(clip)[30]
     overwrite(clip, start + size // 2, np.random.default_rng(0).bytes(200))
-    found = survey(clip, decode_all=True)
+    found = inspect(clip, decode_all=True)
     assert found.num_frames == 60 and found.damage.reason.endswith("some of them spoilt")
     ranges = [Video("a", "", last_frame=last) for last in (20, 40, None)]
     assert [bool(make_source(one, "", found).damage) for one in ranges] == [False, True, True]
@@ -91,7 +91,7 @@ def test_a_clip_cut_without_re_encoding_must_start_with_a_key_frame(tmp_path, is
             packet.pts = packet.dts = packet.pts - 10 * packet.duration
             packet.stream = stream
             new.mux(packet)
-    found = survey(tmp_path / "b.mp4")
+    found = inspect(tmp_path / "b.mp4")
     if is_edited_out:
         assert (found.info.num_frames_from_header, found.num_frames, found.damage) == (60, 50, None)
     else:
@@ -100,14 +100,14 @@ def test_a_clip_cut_without_re_encoding_must_start_with_a_key_frame(tmp_path, is
 
 def test_damage_is_not_printed(tmp_path, capfd):
     clip = encode(tmp_path / "a.mkv", moving())
-    assert survey(cut_short(clip, packets(clip)[15][0])).damage
+    assert inspect(cut_short(clip, packets(clip)[15][0])).damage
     read(clip)
     assert capfd.readouterr() == ("", "")
 
 
 @pytest.mark.parametrize("claimed", [0, 7, 3000])
 def test_a_wrong_count_in_the_header_is_no_damage(tmp_path, claimed):
-    found = survey(set_frame_count(encode(tmp_path / "a.avi", moving(), "mpeg4"), claimed))
+    found = inspect(set_frame_count(encode(tmp_path / "a.avi", moving(), "mpeg4"), claimed))
     assert (found.info.num_frames_from_header, found.num_frames) == (claimed, 30)
     assert found.damage is None
 
@@ -124,44 +124,44 @@ def test_a_wrong_count_in_the_header_is_no_damage(tmp_path, claimed):
     ],
 )
 def test_sound_that_outlasts_the_picture_is_no_damage(tmp_path, name, codecs, delay):
-    found = survey(with_sound(tmp_path / name, *codecs, delay))
+    found = inspect(with_sound(tmp_path / name, *codecs, delay))
     assert (found.num_frames, found.info.fps, found.damage) == (30, 25, None)
 
 
 def test_a_cut_ogg_file_is_found(tmp_path):
     clip = encode(tmp_path / "a.ogv", moving(60), "libvpx", deadline="realtime")
-    assert "cut short" in survey(cut_short(clip, clip.stat().st_size * 2 // 3)).damage.reason
+    assert "cut short" in inspect(cut_short(clip, clip.stat().st_size * 2 // 3)).damage.reason
 
 
 def test_an_avi_file_written_to_a_pipe_is_no_damage(tmp_path):
     with_sound(Pipe(tmp_path / "a.avi"), "mpeg4", "mp2")
-    found = survey(tmp_path / "a.avi")
+    found = inspect(tmp_path / "a.avi")
     assert (found.num_frames, found.info.fps, found.damage) == (30, 25, None)
 
 
 @pytest.mark.parametrize("name, codec", [("a.webm", "libvpx"), ("a.wmv", "wmv2")])
 def test_jittered_milliseconds_give_the_frames_own_rate(tmp_path, name, codec):
     times = (np.arange(60) * 33.3 + np.random.default_rng(0).uniform(0, 9, 60)).astype(int)
-    found = survey(encode(tmp_path / name, moving(60), codec, times=times.tolist(), rate=1000))
+    found = inspect(encode(tmp_path / name, moving(60), codec, times=times.tolist(), rate=1000))
     assert found.info.fps == pytest.approx(30, abs=0.3)
     assert (found.num_frames, found.damage) == (60, None)
 
 
 def test_h264_copied_into_avi_keeps_its_rate(tmp_path):
-    found = survey(copy_stream(encode(tmp_path / "a.ts", moving(), rate=30), tmp_path / "a.avi"))
+    found = inspect(copy_stream(encode(tmp_path / "a.ts", moving(), rate=30), tmp_path / "a.avi"))
     assert (found.num_frames, found.info.fps, found.times, found.damage) == (30, 30, (), None)
 
 
 @pytest.mark.parametrize("name, codec", [("a.h264", "libx264"), ("a.hevc", "libx265")])
 def test_a_bare_stream_has_the_rate_that_its_codec_states(tmp_path, name, codec):
-    found = survey(encode(tmp_path / name, moving(), codec, rate=60))
+    found = inspect(encode(tmp_path / name, moving(), codec, rate=60))
     assert (found.num_frames, found.info.fps, found.has_own_rate) == (30, 60, True)
 
 
 def test_a_manifests_rate_serves_only_a_file_that_has_none(tmp_path):
     video = Video("a", "", columns={"fps": "10"}, seconds=(1, 2))
     bare, timed = (
-        make_source(video, "", survey(encode(tmp_path / name, moving(), "mjpeg", "yuvj420p")))
+        make_source(video, "", inspect(encode(tmp_path / name, moving(), "mjpeg", "yuvj420p")))
         for name in ("a.mjpeg", "a.avi")
     )
     assert (bare.info.fps, bare.video.first_frame, bare.video.last_frame) == (10, 10, 19)
@@ -170,19 +170,19 @@ def test_a_manifests_rate_serves_only_a_file_that_has_none(tmp_path):
 
 def test_a_cut_wmv_file_is_known_by_its_size(tmp_path):
     clip = encode(tmp_path / "a.wmv", moving(60), "wmv2")
-    assert "cut short" in survey(cut_short(clip, packets(clip)[30][0])).damage.reason
+    assert "cut short" in inspect(cut_short(clip, packets(clip)[30][0])).damage.reason
 
 
 def test_joined_transport_streams_are_no_damage(tmp_path):
     clip = encode(tmp_path / "a.ts", moving())
     clip.write_bytes(clip.read_bytes() * 2)
-    found = survey(clip)
+    found = inspect(clip)
     assert (found.num_frames, found.times, found.damage) == (60, (), None)
 
 
 @pytest.mark.parametrize("name", ["a.mp4", "a.mkv"])
 def test_a_variable_rate_gives_the_players_times(tmp_path, name):
-    found = survey(encode(tmp_path / name, moving(), times=UNEVEN))
+    found = inspect(encode(tmp_path / name, moving(), times=UNEVEN))
     assert found.damage is None
     np.testing.assert_allclose(found.times[:-1], np.array(UNEVEN) / 1000, atol=1e-6)
     ranges = [Video("a", "", seconds=span) for span in [(0, 0.3), (0.3, 1.0), (1.0, None)]]
@@ -195,7 +195,7 @@ def test_real_files_have_ffmpegs_frames_and_times(shared_data):
         with av.open(path, metadata_errors="ignore") as file:
             frames = [(one.time, one.rotation) for one in file.decode(file.streams.best("video"))]
             stored = file.streams.best("video").width, file.streams.best("video").height
-        found, (times, turns) = survey(path), zip(*frames, strict=True)
+        found, (times, turns) = inspect(path), zip(*frames, strict=True)
         ours = Clock(found.info.fps, found.times).seconds(np.arange(found.num_frames))
         assert ours == pytest.approx(np.sort(times) - min(times), abs=0.51 / found.info.fps), path
         assert (found.info.width, found.info.height) == stored[:: -1 if turns[0] % 180 else 1]
@@ -204,7 +204,9 @@ def test_real_files_have_ffmpegs_frames_and_times(shared_data):
 def test_real_files_are_whole(shared_data):
     paths = sorted((shared_data / "awkward-videos").glob("*/*"))
     assert len(paths) == 26
-    assert {path.name: survey(path).damage for path in paths} == {path.name: None for path in paths}
-    dropping = survey(shared_data / "ucf10/videos/Basketball/v_Basketball_g16_c01.avi")
+    assert {path.name: inspect(path).damage for path in paths} == {
+        path.name: None for path in paths
+    }
+    dropping = inspect(shared_data / "ucf10/videos/Basketball/v_Basketball_g16_c01.avi")
     assert (dropping.num_frames, dropping.info.num_frames_from_header) == (108, 120)
     assert dropping.damage is None and dropping.times[-1] == pytest.approx(120 / 29.97, abs=1e-3)

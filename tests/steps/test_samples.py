@@ -4,13 +4,9 @@ import numpy as np
 import pyarrow as pa
 
 from motionbeam import Settings
+from motionbeam.schemas.records import Video
 from motionbeam.schemas.tables import DESCRIPTOR_COLUMNS, to_float_lists
-from motionbeam.steps.learning.codebooks import (
-    CodebookTask,
-    SampleTask,
-    read_sample,
-    sample_descriptors,
-)
+from motionbeam.steps.learning.samples import SampleTask, read_sample, sample_descriptors
 from motionbeam.store import parquet
 
 SIZES = {"small": 1000, "large": 9000, "test": 5000}
@@ -29,9 +25,14 @@ def sample(folder, groups, seed, max_rank, max_rows=None):
                 str(folder / name), pa.table({"video_id": [name] * len(values), **columns})
             )
         outputs.append(str(folder / f"sample-{len(outputs)}"))
-        clips = [SimpleNamespace(video_id=name, files=[str(folder / name)]) for name in group]
-        sample_descriptors(SampleTask(clips, max_rank, max_rows, outputs[-1]), Settings(seed=seed))
-    return read_sample(CodebookTask("hog", ["small", "large"], outputs, 1, ""), 2000)
+        videos = [
+            [SimpleNamespace(part=Video(name, ""), outputs=[str(folder / name)])] for name in group
+        ]
+        task = SampleTask(
+            name="", outputs=outputs[-1:], videos=videos, max_rank=max_rank, max_rows=max_rows
+        )
+        sample_descriptors(task, Settings(seed=seed))
+    return read_sample(outputs, ["small", "large"], "hog", 2000)
 
 
 def test_the_sample_is_uniform_over_training_trajectories(tmp_path):

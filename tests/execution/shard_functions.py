@@ -7,13 +7,24 @@ import signal
 import time
 from pathlib import Path
 
+from motionbeam import UsageError
 from motionbeam.video.decoding import VideoReader
 
+BROKEN = False
 
-def act(argument):
-    action, *details = argument
+
+def act(task):
+    global BROKEN
+    action, *details = task.name, *task.outputs
+    BROKEN |= action == "break the GPU"
+    if BROKEN:
+        raise RuntimeError("CUDA error: unspecified launch failure")
     if action == "segfault":
         ctypes.string_at(0)
+    elif action == "sleep":
+        time.sleep(600)
+    elif action == "misuse":
+        raise UsageError("no such thing; give another")
     elif action == "hang":
         ctypes.PyDLL(None).sleep(600)  # holding the interpreter's lock, as native code may
     elif action == "decode slowly":

@@ -17,7 +17,7 @@ from motionbeam.datasets.listing import list_videos
 from motionbeam.datasets.splits import manifest_splits, read_splits
 from motionbeam.inputs.scores import read_scores
 from motionbeam.schemas.records import Split
-from tests.datasets import cvat_samples as cvat
+from tests.annotations import cvat_samples as cvat
 
 LABELS = ["007", "NA", "null", "1e3", "=1+1", "a, b; c", 'the "big" one', "été", "<&>"]
 COLUMNS = ["video_id", "tube_id", "label", "frame", "x1", "y1", "x2", "y2"]
