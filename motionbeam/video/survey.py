@@ -6,7 +6,7 @@ A file's packets tell these. It is decoded only if they may not be one to a fram
 import itertools
 import math
 from dataclasses import replace
-from typing import cast
+from typing import Any, cast
 
 import av
 import numpy as np
@@ -54,7 +54,7 @@ def _survey_images(decoder: ImageDecoder) -> Survey:
 def _survey_file(decoder: FileDecoder, decode_all: bool, limit: int | None) -> Survey:
     container, info, codec = decoder.container, decoder.info, decoder.container.stream.codec_context
     # A bare stream has no times, but its codec may state a rate.
-    lacks_times = cast(int, container.input.format.flags) & av.format.Flags.no_timestamps.value
+    lacks_times = cast(Any, container.input.format.flags) & av.format.Flags.no_timestamps.value
     is_bare = bool(lacks_times) or container.format.endswith(("mjpeg", "_pipe"))
     stated_fps = float(codec.framerate or 0) if is_bare else info.fps
     starts_regularly, packets = decoder.starts_regularly(), Packets.read(container, limit)
