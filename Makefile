@@ -30,7 +30,7 @@ test-install: .venv/installed-dev
 LOWEST := .cache/lowest
 LOWEST_TESTS ?= tests/pipelines/test_queries.py tests/pipelines/test_draw.py tests/classify \
 	tests/encoding/test_estimators.py tests/store tests/schemas tests/cli/test_configuration.py \
-	tests/cli/test_commands.py::test_help_loads_no_heavy_library
+	tests/cli/test_commands.py::test_help_loads_no_heavy_library tests/video/test_tiff.py
 
 test-lowest: .venv/installed-dev
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(LOWEST)/venv
