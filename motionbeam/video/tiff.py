@@ -69,7 +69,7 @@ class Pages:
 
 def has_several_pages(file: BinaryIO) -> bool:
     """A picture's smaller copies are no pages, and a file that is no TIFF has none."""
-    with contextlib.suppress(IndexError, ValueError, struct.error):
+    with contextlib.suppress(IndexError, ValueError, struct.error, tifffile.TiffFileError):
         tiff = tifffile.TiffFile(file, name="", offset=0)
         return (tiff.imagej_metadata or {}).get("images", 0) > 1 or (
             tiff.pages[1].shape == tiff.pages.first.shape
