@@ -102,7 +102,7 @@ def test_a_split_is_checked_for_untaught_classes_and_for_copies(video_set, tmp_p
             video_set, tmp_path / "run", tmp_path / "list.csv", annotations=tmp_path / "boxes.csv"
         )
 
-    with pytest.raises(motionbeam.UsageError, match=r"'Wave' has tubes in test videos.*'b\.avi'"):
-        train_with("Wave")
+    with pytest.raises(motionbeam.UsageError, match=r"'wve' has tubes in test videos.*'b\.avi'"):
+        train_with("wve")
     assert not (tmp_path / "run").exists()
     assert "such as b.avi of a.avi" in train_with("wave").notes[0]
