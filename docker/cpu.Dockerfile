@@ -1,5 +1,6 @@
 # Workers for extract, recognize and predict. Build it from the top of the checkout:
-#   docker build -f docker/cpu.Dockerfile --build-arg BEAM_VERSION=2.79.0 -t IMAGE .
+#   docker build --platform linux/amd64 -f docker/cpu.Dockerfile \
+#       --build-arg PYTHON_VERSION=3.11 --build-arg BEAM_VERSION=2.79.0 -t IMAGE .
 # Python's and Beam's versions must be those of the launcher.
 ARG PYTHON_VERSION=3.11
 ARG BEAM_VERSION=2.79.0

@@ -1,8 +1,13 @@
-# Workers for detect: the CPU image, with PyTorch and the CUDA libraries that its wheels bring.
-#   docker build -f docker/gpu.Dockerfile --build-arg CPU_IMAGE=IMAGE -t GPU_IMAGE .
+# Workers for detect and --people: the CPU image, with PyTorch and the CUDA libraries of its wheels.
+#   docker build --platform linux/amd64 -f docker/gpu.Dockerfile --build-arg CPU_IMAGE=IMAGE \
+#       -t GPU_IMAGE .
 ARG CPU_IMAGE=motionbeam-cpu
 FROM ${CPU_IMAGE}
-RUN pip install --no-cache-dir "timm>=1.0.15" "torch>=2.6" torchvision
+# torch.compile needs a C and C++ compiler.
+RUN apt-get update && apt-get install --yes --no-install-recommends g++ && rm -r /var/lib/apt/lists
+# Up to 2.10, PyTorch's wheels bring CUDA 12, which needs driver 525. Later ones need driver 580.
+ARG TORCH="torch>=2.6,<2.11"
+RUN pip install --no-cache-dir "${TORCH}" torchvision "timm>=1.0.15" "transformers>=5"
 
 # Dataflow mounts the driver here. The other two are for NVIDIA's container toolkit.
 ENV LD_LIBRARY_PATH=/usr/local/nvidia/lib64 \

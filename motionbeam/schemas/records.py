@@ -137,7 +137,7 @@ class Inspection:
     is_folder: bool = False
     has_own_rate: bool = True  # or else info.fps is assumed
     # Where the video is not simply its file's first stream, turned by right angles and at the
-    # header's rate: "stream", "orientation", "pages" or "rate". Its results' keys then say so.
+    # header's rate: "stream", "orientation", "pages", "levels" or "rate". Its keys then say so.
     departures: tuple[str, ...] = ()
 
     def to_json(self) -> str:

@@ -87,7 +87,9 @@ class TrackedVideo:
         if self.status:
             return self
         summaries = list(map(read_summary, urls))
-        total = sum(map(Counter, summaries), Counter[str]())
+        total: Counter[str] = Counter()
+        for summary in summaries:
+            total.update({name: one for name, one in summary.items() if name.startswith("num_")})
         source = self.source.with_faults(summaries)
         if total["num_trajectories"]:
             status = "damaged" if source.damage else "ok"
@@ -96,8 +98,10 @@ class TrackedVideo:
         else:
             has_frames = total["num_processed"] > self.settings.trajectories.track_length
             status = "still" if has_frames else "too_short"
-        counts = {name: total[name] for name in ("num_frames", "num_trajectories")}
-        return replace(self, source=source, status=status, **counts)  # type: ignore[arg-type]
+        frames, tracks = total["num_frames"], total["num_trajectories"]
+        return replace(
+            self, source=source, num_frames=frames, num_trajectories=tracks, status=status
+        )
 
 
 class ExtractionPlanner:

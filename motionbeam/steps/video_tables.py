@@ -15,6 +15,7 @@ from motionbeam.store.keys import KEY_LENGTH
 from motionbeam.store.run_folder import RunFolder
 
 OUTDATED_BY_VIDEOS = ("videos", "errors", "predictions")
+_LEARNT_FROM = ["key", "label"]  # a video may move without changing what was learnt from it
 
 Row = dict[str, Any]
 
@@ -54,9 +55,11 @@ def errors_table(errors: Iterable[FailedVideo]) -> pa.Table:
 def write_video_tables(
     run: RunFolder, rows: Iterable[Row], errors: Iterable[FailedVideo], settings: Settings
 ) -> None:
-    """Make the tables hold exactly these. If `videos` changes, what was learnt is set aside."""
+    """Make the tables hold exactly these. If the videos change, what was learnt is set aside."""
     videos = pa.Table.from_pylist(sorted(rows, key=lambda row: row["video_id"]), VIDEOS)
-    if not videos.equals(run.read_table("videos", VIDEOS)):
+    if not videos.select(_LEARNT_FROM).equals(
+        run.read_table("videos", VIDEOS).select(_LEARNT_FROM)
+    ):
         run.withdraw("predictions")
     if not run.names("predictions"):  # which keep the settings that made them
         run.write_settings(settings)

@@ -124,7 +124,9 @@ def list_names(folder: str) -> set[str]:
         if isinstance(filesystem, LocalFileSystem):  # fsspec would stat each file
             names = os.listdir(path)
         else:
-            names = list(map(posixpath.basename, retried(filesystem.ls, path, detail=False)))
+            # A store may list an empty folder's placeholder, which has the folder's own path.
+            paths = set(retried(filesystem.ls, path, detail=False)) - {path, f"{path}/"}
+            names = [posixpath.basename(one.rstrip("/")) for one in paths]
     except FileNotFoundError:
         return set()
     return {name for name in names if name and not name.startswith(".")}

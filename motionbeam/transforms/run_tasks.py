@@ -41,7 +41,7 @@ class RunTasks(beam.PTransform):
         return (
             (dealt.plans, results)
             | "Join" >> beam.CoGroupByKey()
-            | "Conclude" >> beam.FlatMap(_conclude, scheduler)
+            | "Conclude" >> beam.FlatMap(_conclude, scheduler).with_output_types(Any)
         )
 
 

@@ -5,7 +5,7 @@ import itertools
 import math
 import re
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import av
 import numpy as np
@@ -103,12 +103,19 @@ class FileDecoder:
             return False
         return len(list(_decode(codec, packets))) == sum(not one.is_discard for one in packets)
 
-    @property
     def is_oddly_turned(self) -> bool:
         """Whether frames are mirrored, tilted, or turned by a note in the stream itself."""
-        has_turn = self.container.format in ("mov", "matroska")
-        turns = np.abs(self._matrix).max() > 0.9998 and np.linalg.det(self._matrix) > 0
-        return not (turns if has_turn else np.allclose(self._matrix, _UPRIGHT))
+        if np.allclose(self._matrix, _UPRIGHT):
+            return False
+        if np.abs(self._matrix).max() < 0.9998 or np.linalg.det(self._matrix) < 0:
+            return True
+        # A decoder that is told nothing of the container finds only the stream's own note.
+        self.container.rewind()
+        told = self.container.stream.codec_context
+        untold = cast(av.VideoCodecContext, av.CodecContext.create(told.name, "r"))
+        untold.extradata, untold.width, untold.height = told.extradata, told.width, told.height
+        first = _decode(untold, itertools.islice(self.container.packets(), 1))
+        return any(one.frame and one.frame.side_data.get("DISPLAYMATRIX") for one in first)
 
     def _start(self) -> None:
         self.next_frame = 0

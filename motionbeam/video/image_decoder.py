@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +13,7 @@ from motionbeam.schemas.errors import VideoError
 from motionbeam.schemas.records import Faults, VideoInfo
 from motionbeam.video.images import Image, Images
 
+FULL_RANGE = 0.0, 65536.0  # the black level and the span of 16-bit values
 _LEVEL_SAMPLES = 8  # frames
 
 
@@ -23,14 +24,10 @@ class ImageDecoder:
         self.images, self.next_frame, self.faults = images, 0, Faults()
         first, self._numbers = self._stand_in(0)(), range(len(images.names))
         self.info = VideoInfo(first.shape[1], first.shape[0], ASSUMED_FPS, len(self._numbers))
-        self._black, self._span = 0.0, 256.0
+        self.levels = FULL_RANGE
         if first.dtype != np.uint8:
-            # Cameras store 10 or 12 bits in 16, so white is the power of two above the values seen.
             some = self._numbers[:: math.ceil(len(self._numbers) / _LEVEL_SAMPLES)]
-            samples = (self._stand_in(number)() for number in some)
-            limits = np.array([(np.nanmin(one), np.nanmax(one)) for one in samples], float)
-            self._black = min(0, limits.min())
-            self._span = 2 ** math.ceil(math.log2(limits.max() - self._black or 1))
+            self.levels = _black_and_span(self._stand_in(number)() for number in some)
 
     def frames(self, first: int, last: int | None) -> Iterator[NDArray[np.uint8]]:
         numbers, shown = self._numbers[first : None if last is None else last + 1], None
@@ -39,7 +36,7 @@ class ImageDecoder:
                 self.faults.add(number, is_lost=True)
             shown, self.next_frame = image or shown or self._stand_in(number), number + 1
             if (pixels := shown()).dtype != np.uint8:
-                levels = np.nan_to_num((pixels - self._black) * (256 / self._span))
+                levels = np.nan_to_num((pixels - self.levels[0]) * (256 / self.levels[1]))
                 pixels = levels.clip(0, 255).astype(np.uint8)
             pixels = np.ascontiguousarray(np.broadcast_to(pixels, (*pixels.shape[:2], 3)))
             size = self.info.width, self.info.height
@@ -51,3 +48,16 @@ class ImageDecoder:
             if image := next(self.images.open_all([other])):
                 return image
         raise VideoError("none of its frames is a whole JPEG, PNG, TIFF or BMP image")
+
+
+def _black_and_span(samples: Iterable[np.ndarray]) -> tuple[float, float]:
+    """Cameras store 10 or 12 bits in 16, and thermal ones a narrow band far from zero."""
+    low, high = math.inf, -math.inf
+    for pixels in samples:
+        smooth = cv2.medianBlur(pixels.astype(np.float32), 3)  # which hides hot and dead pixels
+        if len(values := smooth[np.isfinite(smooth)]):
+            low, high = min(low, float(values.min())), max(high, float(values.max()))
+    if low >= high:
+        return FULL_RANGE
+    black = 0.0 if 0 <= low < high / 2 else low
+    return black, 2.0 ** math.ceil(math.log2(high - black))

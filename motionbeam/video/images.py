@@ -14,7 +14,7 @@ from motionbeam.schemas.errors import VideoError
 from motionbeam.schemas.records import require_within_limit
 from motionbeam.video.storage import TIFF_STARTS, FrameFiles
 
-# Decodes a frame to (height, width, 3) BGR or (height, width, 1) grey. A TIFF's may be deep.
+# Decodes a frame to (height, width, 3) BGR or (height, width, 1) grey. It may have over 8 bits.
 Image = Callable[[], np.ndarray]
 
 _PNG, _JPEG, _BMP = b"\x89PNG\r\n\x1a\n", b"\xff\xd8", b"BM"
@@ -45,8 +45,9 @@ def _open(name: str | None, content: bytes) -> Image | None:
     require_within_limit(*size, f"{name} is")
 
     def decode() -> np.ndarray:
-        # This applies EXIF orientation, and turns grey, alpha and 16 bits into 8-bit BGR.
-        if (image := cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_COLOR)) is None:
+        # This applies EXIF orientation, and turns grey and alpha into BGR.
+        flags = cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH
+        if (image := cv2.imdecode(np.frombuffer(content, np.uint8), flags)) is None:
             raise VideoError(f"{name} could not be decoded")
         return image
 

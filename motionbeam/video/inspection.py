@@ -15,7 +15,7 @@ from motionbeam.schemas.clock import ASSUMED_FPS, Clock
 from motionbeam.schemas.records import Damage, Faults, Inspection, Landmark
 from motionbeam.video.decoding import VideoReader
 from motionbeam.video.file_decoder import FileDecoder
-from motionbeam.video.image_decoder import ImageDecoder
+from motionbeam.video.image_decoder import FULL_RANGE, ImageDecoder
 from motionbeam.video.images import FolderImages
 from motionbeam.video.packets import EMPTY_BYTES, WHOLE_SHARE, Packets
 
@@ -47,8 +47,9 @@ def _inspect_images(decoder: ImageDecoder) -> Inspection:
         damage = Damage.at(first, len(names) - len(faults.lost), len(names), cause)
     losses = tuple(faults.breaks), tuple(faults.lost), damage
     found = Inspection(decoder.info, len(names), (), (), *losses, has_own_rate=False)
-    is_folder = isinstance(decoder.images, FolderImages)
-    return replace(found, is_folder=True) if is_folder else replace(found, departures=("pages",))
+    if not isinstance(decoder.images, FolderImages):
+        return replace(found, departures=("pages",))
+    return replace(found, is_folder=True, departures=("levels",) * (decoder.levels != FULL_RANGE))
 
 
 def _inspect_file(decoder: FileDecoder, decode_all: bool, limit: int | None) -> Inspection:
@@ -77,7 +78,7 @@ def _inspect_file(decoder: FileDecoder, decode_all: bool, limit: int | None) -> 
     breaks, damage = _damage(packets, shown, stamps, decoder.faults, total)
     departures = {
         "stream": container.stream is not container.input.streams.video[0],
-        "orientation": decoder.is_oddly_turned,
+        "orientation": decoder.is_oddly_turned(),
         "rate": clock.fps != info.fps,
     }
     return Inspection(

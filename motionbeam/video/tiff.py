@@ -28,13 +28,12 @@ class Pages:
             count += tiff.filehandle.read(tiff.tiff.offsetsize) != bytes(tiff.tiff.offsetsize)
             series = tiff.series[0] if tiff.is_imagej or tiff.is_ome or tiff.is_shaped else None
         require_within_limit(self._first.imagewidth, self._first.imagelength)
-        if series and len(series.shape) > len(self._first.shape) + 1:
+        if series and _num_axes(series.shape) > _num_axes(self._first.shape) + 1:
             raise VideoError(
                 f"the stack has the axes {series.axes}, so its pages are not one series in time; "
                 "save one channel and one slice of it"
             )
-        # ImageJ describes only the first page of a stack of over 4 GB. The others follow it.
-        self._is_bare = (stated := (tiff.imagej_metadata or {}).get("images", 0)) > count
+        self._is_bare = (stated := _stated_pages(tiff)) > count
         count = min(stated, tiff.filehandle.size) if self._is_bare else count
         self.names: list[str | None] = [f"page {number + 1}" for number in range(count)]
 
@@ -67,13 +66,22 @@ class Pages:
         return pixels[..., 2::-1] if pixels.shape[2] > 2 else pixels[..., :1]
 
 
+def _num_axes(shape: Sequence[int]) -> int:
+    return sum(length > 1 for length in shape)
+
+
+def _stated_pages(tiff: tifffile.TiffFile) -> int:
+    """Some writers describe only the first page of a large stack, and the others follow it."""
+    if tiff.is_shaped and tiff.series[0].is_truncated:
+        return int(tiff.series[0].size // tiff.pages.first.size)
+    return int((tiff.imagej_metadata or {}).get("images", 0))
+
+
 def has_several_pages(file: BinaryIO) -> bool:
     """A picture's smaller copies are no pages, and a file that is no TIFF has none."""
     with contextlib.suppress(IndexError, ValueError, struct.error, tifffile.TiffFileError):
         tiff = tifffile.TiffFile(file, name="", offset=0)
-        return (tiff.imagej_metadata or {}).get("images", 0) > 1 or (
-            tiff.pages[1].shape == tiff.pages.first.shape
-        )
+        return _stated_pages(tiff) > 1 or tiff.pages[1].shape == tiff.pages.first.shape
     return False
 
 

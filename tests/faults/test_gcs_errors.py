@@ -46,6 +46,12 @@ def gcs(monkeypatch):
         yield server
 
 
+def test_an_empty_folders_placeholder_is_not_in_it(gcs):
+    placeholder = {"name": "tubes/", "size": "0", "bucket": "bucket", "kind": "storage#object"}
+    gcs.respond = lambda *_: (200, {}, json.dumps({"items": [placeholder]}).encode())
+    assert files.list_names("gs://bucket/tubes") == set()
+
+
 @pytest.mark.parametrize("status", LASTING)
 def test_a_lasting_error_is_tried_once(gcs, status):
     gcs.statuses = [status]

@@ -5,6 +5,7 @@ import signal
 from types import SimpleNamespace
 from unittest import mock
 
+import numpy as np
 import pytest
 
 import motionbeam
@@ -17,7 +18,7 @@ from motionbeam.store.run_folder import RunFolder
 from tests.faults import jobs
 from tests.services import seaweedfs
 from tests.services.web import proxy_to
-from tests.video.clips import moving, write_frames
+from tests.video.clips import encode, moving, write_frames
 
 ROOT = f"s3://{seaweedfs.BUCKET}"
 
@@ -125,6 +126,27 @@ def test_a_rerun_makes_no_request_per_video_and_clean_frees_what_was_set_aside(s
     size = s3.store.du(f"{run}/superseded")
     assert motionbeam.clean(run) == size - 4
     assert s3.store.du(f"{run}/superseded") == 4
+
+
+@pytest.mark.parametrize("num_frames", [30, 1500])
+def test_a_video_is_fetched_little_more_than_twice(s3, tmp_path, monkeypatch, num_frames):
+    noise = np.random.default_rng(0).integers(256, size=(num_frames, 120, 160, 3), dtype=np.uint8)
+    video = encode(
+        tmp_path / "a.mp4", noise, qp="0", preset="ultrafast", g="30"
+    )  # its index is last
+    s3.store.put_file(video, uri := f"{ROOT}/fetched/{num_frames}.mp4")
+    fetched, respond = [], s3.proxy.respond
+
+    def counting(request, body):
+        answer = respond(request, body)
+        fetched.append(len(answer[2]) * request.path.endswith(".mp4"))
+        return answer
+
+    monkeypatch.setattr(s3.proxy, "respond", counting)
+    settings = {"job": {"segment_frames": 500}, "video": {"short_side": 32}}
+    result = motionbeam.extract(uri, tmp_path / "run", method="dt", settings=settings)
+    assert result.videos["num_frames"].to_pylist() == [num_frames]
+    assert 2 <= sum(fetched) / video.stat().st_size <= 2.2
 
 
 def test_listings_are_batched(s3):

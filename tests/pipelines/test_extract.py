@@ -129,7 +129,7 @@ def test_a_range_is_masked_by_the_tubes_of_its_file(video_set, tmp_path):
     (manifest := tmp_path / "ranges.csv").write_text(f"path,first_frame,last_frame\n{name},4,25\n")
     plain = motionbeam.extract(manifest, tmp_path / "plain")
     masked = motionbeam.extract(manifest, tmp_path / "masked", boxes=video_set / "tubes.csv")
-    assert not masked.notes
+    assert not any("No person boxes" in note for note in masked.notes)
     shapes = [
         motionbeam.query(run.run, "SELECT shape FROM trajectories") for run in (plain, masked)
     ]

@@ -12,7 +12,7 @@ from tests.runners import jobs
 
 pytest.importorskip("google.cloud.dataflow")
 
-IMAGE, GPU = "example.invalid/motionbeam:1", "type:nvidia-l4;count:1;install-nvidia-driver:latest"
+IMAGE, GPU = "example.invalid/motionbeam:1", "type:nvidia-l4;count:1;install-nvidia-driver:5xx"
 PLACE = ["--project=example-project", "--region=us-central1", "--temp_location=gs://example/tmp"]
 EXTRACTION = ["inspect", "extract"]
 

@@ -7,7 +7,7 @@ import pytest
 import motionbeam
 from motionbeam import MotionbeamError, UsageError, status
 from motionbeam.store import files
-from motionbeam.store.job_log import StageLog, Tally
+from motionbeam.store.job_log import JobLog, StageLog, Tally
 from motionbeam.store.run_folder import RunFolder
 
 KEY = "0123456789abcdef" * 2
@@ -86,11 +86,11 @@ def test_a_shard_that_ran_twice_counts_once_at_its_best(run):
 
 
 def test_workers_of_an_earlier_job_start_nothing_more(run):
-    log = StageLog(run.path("job", KEY, "01-extract"))
-    log.write_plan("Extracting", [["a"]], [1])
+    (log := JobLog(run.path("job", KEY))).begin()
+    assert not log.has_ended()
     files.remove_folder(run.path("job"))
     with pytest.raises(MotionbeamError, match="a later job"):
-        log.start(0, "worker")
+        log.has_ended()
 
 
 def test_status_gives_the_rate_of_a_resumed_training_from_its_own_steps(run, monkeypatch):

@@ -13,7 +13,7 @@ import motionbeam
 from motionbeam import transforms
 from motionbeam.store.run_folder import RunFolder
 from tests.faults.jobs import SMALL, finished_work
-from tests.video.clips import cut_short, encode, moving
+from tests.video.clips import cut_short, encode, moving, packets
 
 RUNNERS = {"local": "FnApiRunner", "cluster": "tests.runners.stand_in.StandInRunner"}
 DT = {"trajectories": {"method": "dt"}}
@@ -54,9 +54,10 @@ def uris(video_set):
 @pytest.mark.parametrize("runner", RUNNERS.values(), ids=RUNNERS)
 def test_bare_uris_give_tracks_errors_and_counts_and_are_resumed(uris, tmp_path, runner):
     run, still = tmp_path / "run", encode(tmp_path / "still.mp4", moving()[[0] * 30])
-    cut = cut_short(encode(tmp_path / "cut.avi", moving(60), "mpeg4"), 20_000)
+    cut = encode(tmp_path / "cut.avi", moving(120), "mpeg4")  # which is still two segments long
+    cut_short(cut, packets(cut)[100][0])
     given = [*uris, still, str(cut), str(tmp_path / "absent.mp4")]
-    settings = DT | {"job": {"segment_frames": 16}}
+    settings = DT | {"job": {"segment_frames": 50}}
     found, counters = extract(given, run, settings, runner)
     counts = {video.video_id: video.num_trajectories for video in found["videos"]}
     assert counts == {video_id: len(tracks) for video_id, tracks in found["tracks"]}

@@ -158,6 +158,21 @@ def test_a_bare_stream_has_the_rate_that_its_codec_states(tmp_path, name, codec)
     assert (found.num_frames, found.info.fps, found.has_own_rate) == (30, 60, True)
 
 
+@pytest.mark.parametrize("name", ["a.mp4", "a.mkv"])
+def test_only_a_turn_that_the_stream_itself_notes_changes_the_keys(tmp_path, name):
+    assert not inspect(encode(tmp_path / name, moving(), turn=90)).departures
+    plain = encode(tmp_path / "plain.mp4", moving())
+    with av.open(plain) as old, av.open(tmp_path / name, "w") as new:
+        stream = new.add_stream_from_template(source := old.streams.video[0])
+        noting = av.BitStreamFilterContext(
+            "h264_metadata=display_orientation=insert:rotate=180", source, stream
+        )
+        for packet in (one for given in old.demux() for one in noting.filter(given)):
+            packet.stream = stream
+            new.mux(packet)
+    assert inspect(tmp_path / name).departures == ("orientation",)
+
+
 def test_a_manifests_rate_serves_only_a_file_that_has_none(tmp_path):
     video = Video("a", "", columns={"fps": "10"}, seconds=(1, 2))
     bare, timed = (

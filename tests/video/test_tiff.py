@@ -28,6 +28,7 @@ def stack(path, pages=GREY, **options):
         {"imagej": True, "truncate": True, "byteorder": ">"},
         {"ome": True, "metadata": {"axes": "TYX"}},
         {"bigtiff": True},
+        {"truncate": True},
     ],
 )
 @pytest.mark.parametrize("scale", [np.uint8(1), np.uint16(16), np.uint16(256), np.float32(1 / 256)])
@@ -37,6 +38,25 @@ def test_each_page_is_a_frame_whatever_its_depth(tmp_path, options, scale):
     np.testing.assert_array_equal(read(path, 7, 9)[..., 0], GREY[7:10])
     found = inspect_video(str(path))
     assert (found.num_frames, found.damage) == (30, None)
+
+
+@pytest.mark.parametrize("shape", [(30, 120, 160, 1), (1, 30, 120, 160), (30, 1, 120, 160)])
+def test_axes_of_length_one_do_not_matter(tmp_path, shape):
+    np.testing.assert_array_equal(
+        read(stack(tmp_path / "a.tif", GREY.reshape(shape)))[..., 0], GREY
+    )
+
+
+@pytest.mark.parametrize("kind", ["hot pixel", "thermal", "not finite", "png"])
+def test_deep_frames_keep_their_contrast(tmp_path, kind):
+    deep = GREY * np.float32(4) if kind == "not finite" else GREY * np.uint16(4)
+    deep += 29_500 * (kind == "thermal")
+    deep[:, 5, 5] = {"hot pixel": 65535, "not finite": np.inf}.get(kind, deep[:, 5, 5])
+    if kind == "not finite":
+        deep[0] = np.nan
+    path = write_frames(tmp_path, deep) if kind == "png" else stack(tmp_path / "a.tif", deep)
+    assert read(path)[1:].std() == pytest.approx(GREY[1:].std(), rel=0.05)
+    assert inspect_video(str(path)).departures  # so that the dark tracks of 0.1.0 are not reused
 
 
 @pytest.mark.parametrize("planes", ["contig", "separate"])

@@ -25,11 +25,11 @@ def trained_among(
 def _content_in_tables(run: RunFolder, sources: Sequence[InspectedVideo]) -> list[Content] | None:
     """For an older model, which lists no videos: what its run says of these files.
 
-    None if the model has been parted from its run.
+    None if the model has been parted from its run, or a later job has replaced those results.
     """
     rows = run.read_table("videos", VIDEOS).to_pylist()
     inspections = InspectionCache(run.path(INSPECTIONS)).rows
-    if not (rows and inspections):
+    if not (rows and inspections and run.names("predictions")):
         return None
     videos: dict[str, list[Video]] = defaultdict(list)
     uris_by_name = defaultdict(set)
