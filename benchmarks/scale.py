@@ -1,7 +1,9 @@
 """Jobs at full size, on generated inputs.
 
 python -m benchmarks.scale long-video     one video of 1 and of 10 minutes
-python -m benchmarks.scale many-videos    2,000 and 20,000 tiny videos
+python -m benchmarks.scale many-videos N  `extract` of N tiny videos, and its rerun
+python -m benchmarks.scale many-labels N  `recognize` of them
+python -m benchmarks.scale graph-size N   what is submitted to a cluster, for 100 and for N
 python -m benchmarks.scale svm            the SVM stage at UCF101's size (needs 6 GB of disk)
 """
 
@@ -38,7 +40,7 @@ def count_rows(run: Path, condition: str = "true") -> int:
     return rows.count("*").fetchall()[0][0]
 
 
-def long_video(folder: Path) -> None:
+def long_video(folder: Path, _: int) -> None:
     for minutes in (1, 10):
         path = folder / f"{minutes}.mp4"
         writer = cv2.VideoWriter(str(path), cv2.VideoWriter.fourcc(*"mp4v"), FPS, (320, 240))
@@ -52,27 +54,51 @@ def long_video(folder: Path) -> None:
             print(f"{minutes} min, {name}: {count_rows(run)} trajectories, {cost}")
 
 
-def many_videos(folder: Path) -> None:
-    clip = draw_clip("jump", 17, np.random.default_rng(0))
-    frames = np.array(
-        [cv2.resize(frame, (64, 48), interpolation=cv2.INTER_AREA) for frame, _ in clip]
-    )
-    write_video(folder / "clip.avi", frames)
-    for count in (2000, 20_000):
-        videos, run = folder / f"videos-{count}", folder / f"run-{count}"
-        for number in range(count):
-            (videos / f"{number % 100}").mkdir(parents=True, exist_ok=True)
-            os.link(folder / "clip.avi", videos / f"{number % 100}/{number}.avi")
-        for name in ("first run", "rerun"):
-            cost = measure(*MOTIONBEAM, "extract", videos, "--out", run, "--method", "dt")
-            print(f"{count} videos, {name}: {cost}")
-        for condition in ("true", "video_id = '7/7.avi'"):
-            start = time.perf_counter()
-            rows = count_rows(run, condition)
-            print(f"  DuckDB: {rows} rows where {condition}, {time.perf_counter() - start:.2f} s")
+def tiny_videos(folder: Path, count: int) -> Path:
+    """Links to a clip of each of two classes. A video's id is part of its key, so each is work."""
+    for label in ("jump", "wave"):
+        clip = draw_clip(label, 17, np.random.default_rng(0))
+        frames = [cv2.resize(frame, (64, 48), interpolation=cv2.INTER_AREA) for frame, _ in clip]
+        (own := folder / f"videos-{count}" / label).mkdir(parents=True)
+        for number in range(count // 2):
+            if number % 10_000 == 0:  # a file can have only so many links
+                write_video(first := own / f"{number}.avi", np.array(frames))
+            else:
+                os.link(first, own / f"{number}.avi")
+    return own.parent
 
 
-def svm(folder: Path) -> None:
+def many_videos(folder: Path, count: int) -> None:
+    videos, run = tiny_videos(folder, count), folder / "run"
+    for name in ("first run", "rerun"):
+        cost = measure(*MOTIONBEAM, "extract", videos, "--out", run, "--method", "dt")
+        print(f"{count} videos, {name}: {cost}")
+    for condition in ("true", "video_id = 'jump/7.avi'"):
+        start = time.perf_counter()
+        rows = count_rows(run, condition)
+        print(f"  DuckDB: {rows} rows where {condition}, {time.perf_counter() - start:.2f} s")
+
+
+def many_labels(folder: Path, count: int) -> None:
+    videos = tiny_videos(folder, count)
+    rows = [
+        f"{path},{path.parent.name},{'train' if int(path.stem) % 5 else 'test'}"
+        for path in videos.glob("*/*")
+    ]
+    (manifest := folder / "list.csv").write_text("\n".join(["path,label,role", *rows]))
+    small = "--method=dt", "--set=encoding.num_components=2", "--set=encoding.num_samples=20000"
+    print(measure(*MOTIONBEAM, "recognize", manifest, "--out", folder / "run", *small))
+
+
+def graph_size(folder: Path, count: int) -> None:
+    runner = motionbeam.Runner(beam_args=["--runner=FlinkRunner"])
+    for videos in (tiny_videos(folder, 100), tiny_videos(folder, count)):
+        for job in (motionbeam.extract, motionbeam.recognize):
+            [checked] = motionbeam.dry_run(job, videos, folder / "run", runner=runner)
+            print(f"{job.__name__} of {videos.name}: {checked.graph.ByteSize():,} bytes")
+
+
+def svm(folder: Path, _: int) -> None:
     num_videos, num_training, num_classes, size = 13_320, 9537, 101, 109_056
     classes, random = [f"{number:03}" for number in range(num_classes)], np.random.default_rng(0)
     run, settings = RunFolder(folder), motionbeam.Settings().updated({"job": {"save_model": False}})
@@ -113,15 +139,22 @@ def svm(folder: Path) -> None:
 
 
 def main() -> None:
-    cases = {"long-video": long_video, "many-videos": many_videos, "svm": svm}
+    cases = {
+        "long-video": long_video,
+        "many-videos": many_videos,
+        "many-labels": many_labels,
+        "graph-size": graph_size,
+        "svm": svm,
+    }
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
     parser.add_argument("case", choices=cases)
-    case = cases[parser.parse_args().case]
+    parser.add_argument("count", type=int, nargs="?", default=20_000, help="of tiny videos")
+    arguments = parser.parse_args()
     print_machine()
     with tempfile.TemporaryDirectory() as folder:
-        case(Path(folder))
+        cases[arguments.case](Path(folder), arguments.count)
 
 
 if __name__ == "__main__":

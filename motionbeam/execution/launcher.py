@@ -51,7 +51,7 @@ def run(pipeline: beam.Pipeline, runner: Runner, workers: Workers, log: JobLog) 
             runner.rehearse(pipeline)
     elif workers.is_local:
         running = _in_background(lambda: pipeline.run().wait_until_finish())
-        _follow(running, log, runner.on_progress)
+        _follow(running, log, runner.on_progress, is_remote=False)
         if error := running.exception():
             raise _without_beam_note(children_of(workers).stopped_by or error) from None
     else:
@@ -72,7 +72,7 @@ def _run_on_cluster(pipeline: beam.Pipeline, runner: Runner, log: JobLog) -> Non
             raise explained(error) from None
         running = _in_background(result.wait_until_finish)
         try:
-            _follow(running, log, runner.on_progress)
+            _follow(running, log, runner.on_progress, is_remote=True)
         finally:
             if not running.done():  # after Ctrl-C, or a worker's error
                 ending.close()
@@ -93,11 +93,13 @@ def _submit(pipeline: beam.Pipeline) -> Any:
             signal.signal(signal.SIGINT, handler)
 
 
-def _follow(pipeline: Future[object], log: JobLog, on_progress: Callable[[Progress], None]) -> None:
-    """Report each stage's progress until the pipeline ends. Raises a worker's error."""
+def _follow(
+    pipeline: Future[object], log: JobLog, on_progress: Callable[[Progress], None], is_remote: bool
+) -> None:
+    """Report each stage's progress until the pipeline ends. Raises a remote worker's error."""
     plans: dict[StageLog, dict[str, Any]] = {}
     finished: set[StageLog] = set()
-    pause = 0.0
+    pause = 0.1
     while True:
         has_ended = bool(wait([pipeline], pause).done)
         started = time.monotonic()
@@ -109,7 +111,7 @@ def _follow(pipeline: Future[object], log: JobLog, on_progress: Callable[[Progre
                     break
                 finished.add(stage)
                 del plans[stage]
-        if error := log.read_error():
+        if is_remote and (error := log.read_error()):
             raise error
         if has_ended:
             return

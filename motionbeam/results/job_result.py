@@ -38,7 +38,7 @@ def finish_job(
 ) -> JobResult:
     """Set aside the tables of another kind of job, and return what the pipeline has stored."""
     run, metrics = job.run, job.run.path("metrics.json")
-    for table in outdated:
+    for table in files.list_names(run.url).intersection(outdated):
         run.arrange(table)
     is_scored = truth is not None or (has_predictions and files.exists(metrics))
     result = JobResult(

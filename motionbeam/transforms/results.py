@@ -76,8 +76,6 @@ class Finish(beam.PTransform):
 def _finish(
     outcomes: Any, stage: str, function: Callable[..., Any], url: str, workers: Workers
 ) -> Iterator[Any]:
-    if workers.has_ended():
-        return
     with workers.reporting_errors():
         records = [one for some in files.map_near(url, function, outcomes) for one in some]
         videos = [record for record in records if not isinstance(record, FailedVideo)]

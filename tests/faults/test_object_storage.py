@@ -107,7 +107,8 @@ def test_a_killed_job_on_flaky_storage_ends_with_the_local_results(
 def test_a_rerun_makes_no_request_per_video_and_clean_frees_what_was_set_aside(s3):
     run, counts = f"{ROOT}/counted", []
 
-    def count(pattern, ignoring="lease"):
+    # The job's log is polled, and an empty superseded/ takes one more request than a full one.
+    def count(pattern, ignoring="job|superseded"):
         s3.proxy.requests.clear()
         motionbeam.extract(f"{ROOT}/clips/videos/{pattern}", run)
         return sum(not re.search(ignoring, path) for _, path in s3.proxy.requests)
@@ -115,8 +116,7 @@ def test_a_rerun_makes_no_request_per_video_and_clean_frees_what_was_set_aside(s
     for pattern in ("*/*.avi", "*/jump_00.avi"):
         motionbeam.extract(f"{ROOT}/clips/videos/{pattern}", run, runner=motionbeam.Runner(1))
         count(pattern)  # which deletes the log of the job before
-        # SeaweedFS lists a deleted log's folders for a while, and the report looks in them.
-        with_report = count(pattern, ignoring="job|max-keys")
+        with_report = count(pattern, ignoring="job|superseded|max-keys")
         with mock.patch("motionbeam.results.job_result.remake_report"):
             counts.append((with_report, count(pattern)))
     assert counts[0] == counts[1] and counts[0][1] < 50
