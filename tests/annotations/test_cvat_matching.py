@@ -17,10 +17,13 @@ TELLINGS = {
     "unpacked download": ("cvat/{day}/task_{n}/annotations.xml", "cvat", {}),
     "job": ("cvat/{day}/clip.xml", "cvat", {"source": None}),
 }
+STATED = ["source", "whole source", "deeper source", "name"]
 HINTS = {
     "title": ("cvat/{n}.xml", "cvat", {"name": "{day}"}),
     "longer title": ("cvat/{n}.xml", "cvat", {"name": "clip.avi ({day})"}),
     "unpacked": ("cvat/{day}/annotations.xml", "cvat", {}),
+    "words": ("cvat/{n}.xml", "cvat", {"name": "{day} walking"}),
+    "download": ("cvat/task_{day}-2024_05_01_10_00_00-cvat for video 1.1/a.xml", "cvat", {}),
     "given folder": ("cvat/{day}/task.xml", "cvat/{day}", {}),
     "given file": ("cvat/{day}/task.xml", "cvat/{day}/task.xml", {}),
 }
@@ -35,7 +38,7 @@ def export(write, tmp_path):
         path, given, fields = (TELLINGS | HINTS)[telling]
         values = {"day": day, "n": sum(day.encode())}
         fields = {name: text and text.format(**values) for name, text in fields.items()}
-        meta = task(**{"source": "clip.avi"} | fields)
+        meta = task(**{"source": "clip.avi"} | fields).replace("Monday's", "First")
         write(path.format(**values), document(track(0, 1, label=day), meta=meta))
         return tmp_path / given.format(**values)
 
@@ -81,6 +84,27 @@ def test_a_namesake_on_the_disk_keeps_its_task(export, videos, telling, below):
 
 
 @every_telling
+@pytest.mark.parametrize("namesake", ["mon/clip.mp4", "MON/Clip.AVI", "Mon/clip.avi"])
+def test_a_namesake_may_differ_in_case_and_extension(export, videos, telling, namesake):
+    require_no_match(export(telling, "Mon"), videos(namesake, "tue/clip.avi", given="tue"))
+
+
+def test_an_export_is_no_namesake(write, videos):
+    path = write("videos/cvat/clip/annotations.xml", document(track(0, 1), meta=task("cvat/clip")))
+    write("videos/cvat/clip.xml")
+    assert labels(path, videos("tue/clip.avi", given="tue")) == {("clip.avi", "walk")}
+
+
+@pytest.mark.parametrize("telling", [name for name in TELLINGS | HINTS if name not in STATED])
+@pytest.mark.parametrize(
+    ("other", "own"), [("batch1", "batch2"), ("2025", "2024"), ("2024-06-12", "2024-05-01")]
+)
+def test_other_clues_need_a_real_namesake(export, videos, telling, other, own):
+    listed = videos(f"{own}/clip.avi", f"{other}/another.avi")
+    assert labels(export(telling, other), listed) == {(f"{own}/clip.avi", other)}
+
+
+@pytest.mark.parametrize("telling", STATED)
 @pytest.mark.parametrize(("other", "own"), [("day1", "day2"), ("2024-05-01", "2024-05-12")])
 def test_numbered_folders_differ_though_only_one_is_here(export, videos, telling, other, own):
     path = export(telling, other)
@@ -96,7 +120,7 @@ def test_a_task_yields_to_one_that_names_the_videos_folder(export, videos, telli
     assert labels(path, videos("tuesday/clip.avi", given="tuesday")) == {("clip.avi", "tuesday")}
 
 
-@pytest.mark.parametrize("telling", TELLINGS)
+@pytest.mark.parametrize("telling", STATED)
 def test_a_folder_of_other_videos_is_not_this_ones(export, videos, telling):
     require_no_match(export(telling, "monday"), videos("monday/a.avi", "tuesday/clip.avi"))
 

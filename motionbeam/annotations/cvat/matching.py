@@ -15,13 +15,15 @@ from dataclasses import dataclass
 from motionbeam.annotations.cvat.tasks import Task
 from motionbeam.annotations.video_lookup import VideoLookup, base_stem
 from motionbeam.inputs import files
-from motionbeam.inputs.names import composed, plain_name
+from motionbeam.inputs.names import plain_name
 from motionbeam.schemas.errors import UsageError
 from motionbeam.schemas.locations import locate
 
-Folders = tuple[str, ...]  # outermost first
+Folders = tuple[str, ...]  # outermost first, and casefolded
 
 _LEVELS_SEARCHED = 3  # above a video, for a folder that holds its namesake
+_MAX_WORDS = 6  # in the name of a folder that is looked for in a title
+_EXPORT_STAMP = re.compile(r"\d{4}(_\d\d){5}.*")  # CVAT ends a download's name with the time
 
 
 def match_tasks(uri: str, tasks: Sequence[tuple[str, Task]], lookup: VideoLookup) -> list[str]:
@@ -50,8 +52,9 @@ class _Clues:
     where: str
     name: str  # the video's, as the task spells it
     place: str  # the same, in the export's folder if it has none of its own
-    paths: list[Folders]  # from the task's name, its source and the export's path
-    titles: list[Folders]  # free text, which may be a folder's name
+    stated: list[Folders]  # from the task's name and its source
+    filed: Folders  # from the export's path
+    titles: list[str]  # free text, which may hold a folder's name
 
     @classmethod
     def of(cls, task: Task, export: str, top: str) -> "_Clues":
@@ -60,19 +63,18 @@ class _Clues:
         if base_stem(task.name) == stem and set(task.name) & set("/\\#"):
             name = task.name
         place = name if "/" in plain_name(name) else posixpath.join(posixpath.dirname(export), name)
-        # As in day1, day1_clip and clip (day1). A plain number is likelier to count tasks.
+        # What is left of day1_clip and of clip (day1) is day1.
         own_name = re.compile(rf"(?<![^\W_]){re.escape(stem)}(\.\w+)?(?![^\W_])")
         titles = [
-            own_name.sub("", plain_name(title)).strip(" ._-/()[]")
-            for title in (task.name, posixpath.basename(export), top)
+            own_name.sub("", _EXPORT_STAMP.sub("", plain_name(title))).strip(" ._-/()[]")
+            for title in (task.name, *reversed(export.split("/")), top)
         ]
-        return cls(
-            task.where,
-            name,
-            place,
-            [_folders(path) for path in (name, task.source, export)],
-            [_folders(f"{title}/file") for title in titles if not title.isdigit()],
-        )
+        stated = [_folders(path) for path in (name, task.source) if path != export]
+        return cls(task.where, name, place, stated, _folders(export), titles)
+
+    @property
+    def paths(self) -> list[Folders]:
+        return [*self.stated, self.filed]
 
 
 class _Matcher:
@@ -90,7 +92,7 @@ class _Matcher:
         for clues in all_clues:
             self._places[base_stem(clues.name)].add(clues.place)
             self._claimed |= {(base_stem(clues.name), end) for end in _endings(*clues.paths)}
-        self._listings: dict[str, set[str]] = {}
+        self._listings: dict[str, dict[str, list[str]]] = {}
 
     def name_for(self, clues: _Clues) -> str:
         lookup, stem = self._lookup, base_stem(clues.name)
@@ -98,7 +100,8 @@ class _Matcher:
         if not namesakes:  # a manifest's id need not be its file's name
             name = clues.place if len(self._places[stem]) > 1 else clues.name
             return self._spelled(clues) or name
-        for ending in _endings(*clues.paths, *clues.titles):
+        titles = [_folders(f"{title}/file") for title in clues.titles if not title.isdigit()]
+        for ending in _endings(*clues.paths, *titles):
             namesakes = namesakes & self._keys.get((stem, ending), set()) or namesakes
         other_folders = {key: self._other_folder(clues, key) for key in sorted(namesakes)}
         fitting = [key for key, folder in other_folders.items() if folder is None]
@@ -127,21 +130,24 @@ class _Matcher:
         """A folder among the clues which shows that the task is about a namesake of this file."""
         own, video = _folders(self._lookup.paths[key]), self._lookup.samples[key][0]
         confirmed: set[str] = set()
-        for number, told in enumerate([*clues.paths, *clues.titles]):
+        for number, told in enumerate([*clues.paths, *map(_phrases, clues.titles)]):
             confirmed.update(told)
             in_doubt = [level for level, folder in enumerate(own) if folder not in confirmed]
-            # Far above the videos, disk1 and disk2 tell only of another machine.
-            near = in_doubt[-1 - len(_folders(video.video_id)) :]
-            is_path = number < len(clues.paths)
-            for folder in (folder for folder in reversed(told) if folder not in own):
-                if is_path and self._has_closer_task(clues, own):
-                    return folder
+            levels = [*in_doubt[-_LEVELS_SEARCHED:], len(own)]
+            others = [folder for folder in reversed(told) if folder not in own]
+            if others and number < len(clues.paths) and self._has_closer_task(clues, own):
+                return others[0]
+            # Exports are also filed by date or batch, so only the task's word needs no namesake.
+            for folder in others if number < len(clues.stated) else ():
+                # Far above the videos, disk1 and disk2 tell only of another machine.
+                near = in_doubt[-1 - len(_folders(video.video_id)) :]
                 if any(_differ_in_numbers(folder, own[level]) for level in near):
                     return folder
-                for level in [*in_doubt[-_LEVELS_SEARCHED:], len(own)]:
-                    is_given = is_path and (*own[:level], folder) in self._given_folders
-                    if is_given or self._has_namesake(video.uri, own, level, folder):
-                        return folder
+                if any((*own[:level], folder) in self._given_folders for level in levels):
+                    return folder
+            for level in levels if others else ():
+                if found := self._namesake_folder(video.uri, own, level, others):
+                    return found
         return None
 
     def _has_closer_task(self, clues: _Clues, own: Folders) -> bool:
@@ -150,25 +156,49 @@ class _Matcher:
         untold = [ending for ending in _endings(own) if ending not in told]
         return bool(untold) and (base_stem(clues.name), untold[-1]) in self._claimed
 
-    def _has_namesake(self, uri: str, own: Folders, level: int, folder: str) -> bool:
-        """Whether another video lies at the same path, but with `folder` at that level."""
+    def _namesake_folder(self, uri: str, own: Folders, level: int, names: list[str]) -> str | None:
+        """One of `names` that, at that level of this video's path, leads to another video."""
         # A URL starts with its protocol and its bucket, and web servers list nothing.
         if not uri or (files.is_url(uri) and (level < 2 or uri.startswith("http"))):
-            return False
+            return None
         above = files.parent(uri)
         for _ in own[level:]:
             above = files.parent(above)
-        if above not in self._listings:
-            self._listings[above] = _names_in(above)
-        if folder not in self._listings[above]:
-            return False
-        other = files.join(above, "/".join([folder, *own[level + 1 :], files.base_name(uri)]))
-        is_link = not files.is_url(uri) and posixpath.realpath(other) == posixpath.realpath(uri)
-        return not is_link and files.stamp_file(other) is not None
+        for name in filter(self._listing(above).__contains__, names):
+            found = [above]
+            for part in (name, *own[level + 1 :], base_stem(uri).casefold()):
+                found = [path for folder in found for path in self._listing(folder).get(part, ())]
+            for other in found:
+                is_link = posixpath.realpath(other) == posixpath.realpath(uri)
+                if not is_link and files.stamp_file(other) is not None:
+                    return name
+        return None
+
+    def _listing(self, folder: str) -> dict[str, list[str]]:
+        """The paths in a folder, by their casefolded names without a video's extension."""
+        if folder not in self._listings:
+            paths = self._listings[folder] = {}
+            filesystem, path = locate(folder)
+            # Leave to read a video need not cover the folders above it.
+            with contextlib.suppress(OSError):
+                for name in map(posixpath.basename, filesystem.ls(path, detail=False)):
+                    paths.setdefault(base_stem(name).casefold(), []).append(
+                        files.join(folder, name)
+                    )
+        return self._listings[folder]
 
 
 def _folders(path: str) -> Folders:
-    return tuple(part for part in plain_name(path).split("/")[:-1] if part not in ("", ".."))
+    parts = plain_name(path).casefold().split("/")[:-1]
+    return tuple(part for part in parts if part not in ("", ".."))
+
+
+def _phrases(title: str) -> Folders:
+    """Each run of words, as a folder's name. A plain number is likelier to count tasks."""
+    parts = re.split(r"([\W_]+)", title.casefold())  # the words, and what parts them
+    starts, lengths = range(0, len(parts), 2), range(1, 2 * _MAX_WORDS, 2)
+    runs = ["".join(parts[start : start + length]) for start in starts for length in lengths]
+    return tuple(run for run in (*runs, *_folders(f"{title}/file")) if not run.isdigit())
 
 
 def _endings(*paths: Folders) -> Iterator[Folders]:
@@ -179,14 +209,7 @@ def _endings(*paths: Folders) -> Iterator[Folders]:
 def _differ_in_numbers(one: str, other: str) -> bool:
     """As day1 and Day02 do, and two dates."""
     (words, numbers), (other_words, other_numbers) = (
-        (re.sub(r"\d+", "0", name.casefold()), list(map(int, re.findall(r"\d{1,18}", name))))
+        (re.sub(r"\d+", "0", name), list(map(int, re.findall(r"\d{1,18}", name))))
         for name in (one, other)
     )
     return words == other_words and numbers != other_numbers
-
-
-def _names_in(folder: str) -> set[str]:
-    filesystem, path = locate(folder)
-    with contextlib.suppress(OSError):  # leave to read a video need not cover the folders above it
-        return {composed(posixpath.basename(name)) for name in filesystem.ls(path, detail=False)}
-    return set()
