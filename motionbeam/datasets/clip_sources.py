@@ -1,5 +1,6 @@
 """Work out which clips come from one source, such as a person, an animal or a recording."""
 
+import functools
 import posixpath
 import re
 from collections import Counter, defaultdict
@@ -10,17 +11,21 @@ from motionbeam.inputs import files
 from motionbeam.inputs.labels import label_key
 from motionbeam.schemas.records import Video
 
+_TAG = r"id|name|number|num|no\.?|nr|code|#"
 # In order: a group holds individuals, who have recordings.
 _SOURCE_COLUMNS = [
-    re.compile(rf"({words})s?_?(id|name|number|num|no\.?|nr|code|#)?")
+    re.compile(rf"({_TAG})?_?({words})s?_?({_TAG}|\(.*\))?")
     for words in (
         "group",
         "subject|subj|participant|person|individual|patient|actor|performer|signer|speaker"
-        "|volunteer|player|athlete|child|infant|animal|mouse|rat|fish|fly|bird|dog|cow|pig",
+        "|volunteer|player|athlete|child|infant|animal|mouse|rat|fish|fly|bird|dog|cow|pig"
+        "|monkey|student|[psu]id",
         "user|operator|surgeon|worker|driver",  # who, beside one of those, only watched
         "session|recording|source(_?(video|file))?|(original|parent)_?(video|file)",
     )
 ]
+# These yield to the files' names, since one animal may be seen by several cameras.
+_LESSER_COLUMN = re.compile(rf".+_id|id_.+|(cage|tank|arena|cam|camera)_?({_TAG})?")
 # The class is part of the source: v_Diving_g01 and v_Surfing_g01 were filmed apart.
 _UCF_SOURCE = re.compile(r".*_g\d{2,}_")
 _COUNTER = re.compile(r"[\s_.#-]*[(\[]?(?<!\d)\d+[)\]]?$")
@@ -82,7 +87,7 @@ def source_key(name: str) -> str:
 
 
 def is_source_column(name: str) -> bool:
-    return any(pattern.fullmatch(name) for pattern in _SOURCE_COLUMNS)
+    return any(pattern.fullmatch(name) for pattern in (*_SOURCE_COLUMNS, _LESSER_COLUMN))
 
 
 def filled_down(cells: Sequence[str | None]) -> list[str | None]:
@@ -115,15 +120,15 @@ def _rules(videos: Sequence[Video]) -> Iterator[_Rule]:
     keys = {video_id: match[0] for video_id, match in matches.items() if match}
     yield _Rule("_gNN_ in the names", keys, "stated")
 
-    stems = _without_counters(names)
+    stems = _without_counters(_without_suffixes(videos, names))
     if len(set(stems.values())) < len(set(names.values())):
         yield _Rule("the names without their last number", stems, "possible")
         # As for walk/mouse3/001.mp4, whose source is the same in rest/mouse3.
         keys = {video.video_id: f"{_folder(video)}/{stems[video.video_id]}" for video in videos}
         if _joins_files(videos, keys):
             yield _Rule("the folders, and the names without their last number", keys, "possible")
-    for name in columns:
-        if name.endswith("_id") and _joins_files(videos, keys := column_sources(videos, name)):
+    for name in filter(_LESSER_COLUMN.fullmatch, columns):
+        if _joins_files(videos, keys := column_sources(videos, name)):
             yield _Rule(f"the manifest's {name} column", keys, "possible")
 
 
@@ -143,8 +148,28 @@ def _leaving_two_sources(videos: Sequence[Video], sources: Mapping[str, str]) ->
     }
 
 
-def _without_counters(names: Mapping[str, str]) -> dict[str, str]:
-    bare = {video_id: _EXTENSION.sub("", name.lower()) for video_id, name in names.items()}
+def _without_suffixes(videos: Sequence[Video], names: Mapping[str, str]) -> dict[str, str]:
+    """The names without what may follow a counter: the class, and an ending that all share."""
+    bare = {}
+    for video in videos:
+        name = _EXTENSION.sub("", names[video.video_id].lower())
+        for label in video.labels:
+            name = _label_after_number(label).sub(r"\1", name)
+        bare[video.video_id] = name
+    shared = posixpath.commonprefix([name[::-1] for name in bare.values()])[::-1]
+    ending = re.sub(r"^[\W\d_]*", "", shared)  # it starts at a letter
+    suffix = re.compile(rf"(\d[)\]]?)[\W_]*{re.escape(ending)}$")
+    return {video_id: suffix.sub(r"\1", name) for video_id, name in bare.items()}
+
+
+@functools.cache
+def _label_after_number(label: str) -> re.Pattern[str]:
+    # A class that is a number cannot be told from a counter, so it matches nothing.
+    words = r"[\W_]*".join(re.findall(r"[^\W_]+", label.lower()))
+    return re.compile(rf"(\d\D*?)[\s_.-]*(?<![a-z])(?=[^\W\d_]){words or '$'}(?![^\W_])")
+
+
+def _without_counters(bare: Mapping[str, str]) -> dict[str, str]:
     stems = {video_id: source_key(_COUNTER.sub("", name)) for video_id, name in bare.items()}
     # The first of mouse3.mp4 and mouse3 (2).mp4 has no counter.
     known = set(stems.values())

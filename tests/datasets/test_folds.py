@@ -123,6 +123,10 @@ def named(*names):
         "mouse{}_00{}",
         "mouse{}/00{}.mp4",
         "day{}/clip_{}.mp4",
+        "mouse{}_{}_cropped.mp4",
+        "mouse{}_{}.h264.mp4",
+        "mouse{} ({}) small.mp4",
+        "mouse{}_{}DLC_resnet50.mp4",
     ],
 )
 def test_names_that_differ_in_a_last_number_are_one_source(pattern):
@@ -133,6 +137,23 @@ def test_names_that_differ_in_a_last_number_are_one_source(pattern):
     }
     groups = group_videos(named(*names)).groups
     assert len(set(groups.values())) == len({(groups[name], names[name]) for name in names}) == 4
+
+
+@pytest.mark.parametrize("tail", ["00{n}_{c}", "{c}_{n}", "{n}_{c}_small", "{n}_small-{c}"])
+def test_a_class_in_the_name_does_not_hide_the_source(tail):
+    videos = [
+        video(f"mouse{mouse}_{tail.format(n=n, c=label.replace(' ', '_'))}.mp4", label)
+        for label in ("Walk", "sit down")
+        for mouse in range(4)
+        for n in range(3)
+    ]
+    groups = group_videos(videos).groups
+    assert len(set(groups.values())) == len({(groups[name], name[:6]) for name in groups}) == 4
+
+
+def test_a_camera_yields_to_the_names():
+    videos = [video(f"m{mouse}_{n}", camera=str(n)) for mouse in range(3) for n in range(2)]
+    assert partition(group_videos(videos)) == ["m0_0m0_1", "m1_0m1_1", "m2_0m2_1"]
 
 
 def test_a_first_clip_may_lack_its_number():
@@ -159,7 +180,13 @@ def test_a_class_with_one_source_does_not_undo_the_others_groups():
     assert "such as 'b'" in grouping.notes[0]
 
 
-@pytest.mark.parametrize("column", ["group", "Group ID", "subject", "Animal No.", "tank_id"])
+@pytest.mark.parametrize(
+    "column",
+    [
+        *("group", "Group ID", "subject", "Animal No.", "tank_id", "ID_subject", "id_animal"),
+        *("pid", "monkey", "student", "cage", "camera", "id_larva"),
+    ],
+)
 @pytest.mark.parametrize(
     "cells",
     [
@@ -184,10 +211,11 @@ def test_a_source_column_in_any_spelling(write, column, cells):
         ("p,p,,q,q,", ["ab", "c", "de", "f"]),
     ],
 )
-def test_a_group_on_a_blocks_first_row_holds_for_the_block(write, cells, groups):
+@pytest.mark.parametrize("column", ["group", "monkey_id", "larva_id"])
+def test_a_group_on_a_blocks_first_row_holds_for_the_block(write, column, cells, groups):
     pairs = zip("abcdef", cells.split(","), strict=True)
     rows = [f"{write(f'{name}.avi')},{name},x,{cell}" for name, cell in pairs]
-    videos = list_videos(write("m.csv", "\n".join(["path,id,label,group", *rows])))
+    videos = list_videos(write("m.csv", "\n".join([f"path,id,label,{column}", *rows])))
     assert partition(group_videos(videos)) == groups
 
 
