@@ -127,10 +127,11 @@ def _split_by_folders(
             f"Left out for lack of a class folder: {len(unlabelled):,} of the videos, such as "
             f"{unlabelled[0]}. `predict` can label them."
         )
-    [split] = manifest_splits(videos)
-    if wants_folds or not split.test:
+    if not (splits := manifest_splits(videos)):
+        return videos, [], [*notes, listing.folder_split]
+    if wants_folds or not splits[0].test:
         return videos, [], [*notes, "Folds are used in place of the folders' split."]
-    return videos, [split], [*notes, listing.folder_split]
+    return videos, splits, [*notes, listing.folder_split]
 
 
 def _choose(settings: DatasetSettings, splits: str | None) -> _Protocol:

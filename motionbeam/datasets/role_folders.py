@@ -26,7 +26,7 @@ class _Layout(NamedTuple):
 
 def read_folders(videos: Sequence[Video]) -> tuple[list[Video], str]:
     """The videos with the labels and roles that their folders give, and a note on any split."""
-    paths = [video.video_id.split("/")[:-1] for video in videos]
+    paths = _without_wrappers([video.video_id.split("/")[:-1] for video in videos])
     roles, role_depth, class_depth = _find_layout(paths)
     folders = [_at(path, role_depth) for path in paths]
     labels = ["" if class_depth is None else _at(path, class_depth) for path in paths]
@@ -44,21 +44,46 @@ def read_folders(videos: Sequence[Video]) -> tuple[list[Video], str]:
         for video, folder, label in zip(videos, folders, labels, strict=True)
     ]
     if not sides:
-        return placed, ""
+        note = f"The classes are the folders in {'/, '.join(roles)}/."
+        return placed, note * bool(roles and any(labels) and not all(labels))
     train, test = (", ".join(f"{name}/" for name in roles if roles[name] == one) for one in sides)
     others = sum(not video.roles for video in placed)
     rest = f" Neither set has the other {others:,} of the videos." * bool(others)
     return placed, f"The folders give the split: {train} for training and {test} for test.{rest}"
 
 
-def _find_layout(paths: Paths) -> _Layout:
-    # An archive often unpacks to one folder that holds the rest.
+def _top(paths: Paths) -> int:
+    """The depth at which folders matter. An archive often unpacks to one that holds the rest."""
     top = 0
     while len(names := _names_at(paths, top)) == 1 and not _roles_of(names):
         top += 1
-    roles = _roles_of(names)
-    # A lone train/ is a role too, but test1/ and test2/ are not.
-    if _is_split(roles) or len(set(roles.values())) == len(names):
+    return top
+
+
+def _without_wrappers(paths: list[list[str]]) -> list[list[str]]:
+    """The paths without a role's only folder if it is no class, as in train/train/walk/."""
+    top, classes = _top(paths), set[str]()
+    roles = _roles_of(_names_at(paths, top))
+    for name in sorted(roles, key=lambda name: roles[name] != "train"):
+        own = [path for path in paths if _at(path, top) == name]
+        while len(names := _names_at(own, top + 1)) == 1 and not names <= classes:
+            is_filler = _roles_of(names) or re.fullmatch(_FILLER, label_key(min(names)))
+            if not (is_filler or (_is_split(roles) and _names_at(own, top + 2))):
+                break
+            for path in own:
+                del path[top + 1 : top + 2]
+        classes |= names
+    return paths
+
+
+def _find_layout(paths: Paths) -> _Layout:
+    top = _top(paths)
+    roles = _roles_of(names := _names_at(paths, top))
+    # A lone train/ is a role too, also beside loose videos. But test1/ and test2/ are not.
+    has_folders = {path[top] for path in paths if len(path) > top + 1}
+    is_lone = has_folders == roles.keys() and len(_names_at(paths, top + 1)) > 1
+    is_lone &= list(roles.values()) == ["train"]
+    if _is_split(roles) or len(set(roles.values())) == len(names) or is_lone:
         leading = {name for name in roles if roles[name] == "train"} or set(roles)
         if _is_most([len(path) > top + 1 for path in paths if _at(path, top) in leading]):
             return _Layout(roles, top, top + 1)
@@ -77,7 +102,7 @@ def _roles_of(names: Collection[str]) -> dict[str, str]:
     """Other words in a name must be shared: ucf_train and ucf_val are roles, but not test_drive."""
     by_other_words: dict[str, dict[str, str]] = defaultdict(dict)
     for name in sorted(names):
-        if match := _ROLE.search(key := label_key(name)):
+        if match := _ROLE.search(key := label_key(re.sub("(?=[A-Z][a-z])", " ", name))):
             other_words = re.sub(rf"{_FILLER}|[\W\d_]", "", key.replace(match[0], "", 1))
             by_other_words[other_words][name] = str(match.lastgroup)
     return {

@@ -6,6 +6,8 @@ from motionbeam.datasets.protocols import load_dataset
 from motionbeam.schemas.errors import UsageError
 from motionbeam.schemas.settings import DatasetSettings
 
+WRAPPED = ["{role}/{role}/{label}", "{role}/videos/{label}", "RWF/{role}/rgb/480p/{label}"]
+
 
 @pytest.fixture
 def lay_out(write, tmp_path):
@@ -18,7 +20,9 @@ def lay_out(write, tmp_path):
     return write_videos
 
 
-@pytest.mark.parametrize("pattern", ["{role}/{label}", "{label}/{role}", "RWF/{role}/{label}"])
+@pytest.mark.parametrize(
+    "pattern", ["{role}/{label}", "{label}/{role}", "RWF/{role}/{label}", *WRAPPED]
+)
 @pytest.mark.parametrize(
     "roles",
     [
@@ -27,6 +31,8 @@ def lay_out(write, tmp_path):
         ("train", "valid", "test"),
         ("training_set", "validation set"),
         ("ucf_train", "ucf_val"),
+        ("UCFTrain", "UCFTest"),
+        ("myTrainVal", "myHoldOut"),
     ],
 )
 def test_folders_named_for_roles_are_the_split(lay_out, pattern, roles):
@@ -43,6 +49,20 @@ def test_an_unlabelled_test_folder_yields_to_val(lay_out):
     dataset = load_dataset(lay_out("{role}/{label}", "train", "val"), None, DatasetSettings())
     assert dataset.splits[0].test == ("val/calm/calm.avi", "val/fight/fight.avi")
     assert len(dataset.videos) == 4 and "2 of the videos" in dataset.notes[0]
+
+
+@pytest.mark.parametrize("loose", ["unsorted", "test/test"])
+def test_train_beside_loose_videos_gives_classes_and_folds(lay_out, loose):
+    lay_out("{role}", loose)
+    folder = lay_out("{role}/{label}", "train")
+    dataset = load_dataset(folder, None, DatasetSettings())
+    assert ([video.label for video in dataset.videos], dataset.splits) == (["calm", "fight"], [])
+    assert "2 of the videos" in dataset.notes[0]
+
+
+def test_a_test_folder_may_hold_one_class(lay_out, write):
+    write("test/calm/mouse1/a.avi")
+    assert list_videos(lay_out("{role}/train/{label}", "train"))[0].label == "calm"
 
 
 def test_folds_can_replace_the_folders_split(lay_out):
