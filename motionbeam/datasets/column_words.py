@@ -15,11 +15,15 @@ _PARTS: dict[str, Part] = {
 # Where a name has several, the first of these counts, as in "Begin Time - msec".
 _UNITS = {
     "frames": "frames?",
+    "nanoseconds": "ns|nsecs?|nanos|nanoseconds?",
+    "microseconds": "[uµμ]s|usecs?|micros|microseconds?",
     "milliseconds": "ms|msecs?|millis|milliseconds?",
     "minutes": "mins?|minutes?",
     "seconds": "s|secs?|seconds?|time",
-    "": "t|ts|tc|timecode|timestamp",  # a time, but in no certain unit
+    "": "t|ts|tc|timecodes?|timestamps?|times",  # a time, but in no certain unit
 }
+PER_SECOND: dict[str | None, float] = {"minutes": 1 / 60, "seconds": 1, "milliseconds": 1e3}
+PER_SECOND |= {"microseconds": 1e6, "nanoseconds": 1e9}
 _CLOCK_FORMAT = r"(h+:)?(m+|min):(s+|sec)(\.[a-z]+)?|ss\.[a-z]+"
 # Words that leave a column meaning the sample's own range.
 _NEUTRAL = (
@@ -34,16 +38,10 @@ _MEASURES = (
     "age|weight|mass|height|width|depth|size|area|volume|dose|dosage|concentration|temp|temperature"
     "|humidity|pressure|light|lux|speed|velocity|distance|angle|latitude|longitude|lat|lon|x|y|z"
     "|score|rating|grade|quality|confidence|prob|probability|level|price|rate|bitrate|fps|hz|byte"
-    "|date|day|week|month|year|recording|session|name|note|kg|g|mg|cm|mm|px|pixel|left|right"
+    "|date|day|week|month|year|latency|name|note|kg|g|mg|cm|mm|px|pixel|left|right|w"
 )
-# Nor are they if they number or count things.
-_THINGS = (
-    "id|column|unnamed|row|col|index|idx|number|no|num|n|count|total|trial|run|block|take|rep|repeat"
-    "|replicate|batch|cohort|group|subject|participant|person|actor|patient|animal|mouse|rat|cage"
-    "|arena|well|plate|litter|sex|gender|camera|cam|view|channel|site|room|scene|class|label|target"
-    "|category|code|type|condition|treatment|stage|phase|fold|split|version|seed|rank|order|rater"
-    "|annotator|experiment|sample|video|file|resolution|latency|like|w|h"
-)
+# These suggest a range, but are too short or too foreign to be read as one.
+_HINTS = "ss|[se][tf]|t?min|t?max|ini[cz]io|in[ií]cio|d[eé]but|anfang|beginn|fin|ende|dur.+|dauer"
 
 
 class Heading(NamedTuple):
@@ -58,10 +56,11 @@ class Heading(NamedTuple):
         return any(re.fullmatch(f"({_MEASURES})s?", word) for word in self.other_words)
 
     @property
-    def is_ordinary(self) -> bool:
-        """Whether it names something that manifests often note, and that is no part of a range."""
-        words = self.other_words if self.unit is not None else re.findall("[a-z]+", self.name)
-        return any(re.fullmatch(f"({_MEASURES}|{_THINGS})s?", word) for word in words)
+    def is_timing(self) -> bool:
+        """Whether all its words tell of a time, or of a part of a video."""
+        is_suggested = self.part or self.other_words or re.search("pos|point|^at$", self.name)
+        hinted = all(re.fullmatch(_HINTS, word) for word in self.other_words)
+        return hinted and bool(is_suggested or self.unit is not None)
 
 
 def read_heading(name: str) -> Heading:
@@ -70,7 +69,7 @@ def read_heading(name: str) -> Heading:
         return Heading(name, "length", name, name, ())
     words: list[str] = []
     for run in re.findall(r"[^\W\d_]+", re.sub(_CLOCK_FORMAT, " seconds ", name)):
-        joined = None if run in _PARTS else _JOINED.fullmatch(run)
+        joined = None if run in _PARTS or re.fullmatch(_ANY_UNIT, run) else _JOINED.fullmatch(run)
         words += filter(None, joined.groups()) if joined else [run]
     units = (unit for unit in _UNITS for word in words if re.fullmatch(_UNITS[unit], word))
     unit = next(units, None)

@@ -19,7 +19,8 @@ _CORNERS = (
     ("xtl", "ytl", "xbr", "ybr"),
     ("left", "top", "right", "bottom"),
 )
-_COORDINATE = "[xy](?:[0-2]|min|max|tl|br|cent(?:er|re)|c)?|(?:min|max|cent(?:er|re)_?|c)[xy]"
+_PLACE = "min|max|tl|br|cent(?:er|re)|c|start|begin|from|end|stop|to|offset|left|top|right|bottom"
+_COORDINATE = f"[xy](?:[0-2]|{_PLACE})?|(?:{_PLACE})[xy]"
 _SIDE = re.compile(rf"(.*?)(?:^|_)({_COORDINATE}|left|top|right|bottom|w|h|width|height)")
 _FOUR_NUMBERS = r"^[\[(]?\s*[\d.]+([\s,;:x+]+[\d.]+){3}\s*[\])]?$"
 _FIX = "give a crop as x1, y1, x2 and y2 in pixels, or rename the columns if they are no crop"
@@ -59,8 +60,9 @@ def _find_corners(table: UserTable) -> list[str]:
         if re.fullmatch(f"{_REGION}|xywh|xyxy", name):
             table.refuse(table.matches(name, _FOUR_NUMBERS), name, f"cannot be used; {_FIX}")
         # So x_min, bbox_x_1 and cropX1 are spelled like xmin, bbox_x1 and crop_x1.
-        spelled = re.sub(r"(?<=[xy])_(?=\d|min|max)|(?<=min|max)_(?=[xy])", "", name)
-        match = _SIDE.fullmatch(re.sub(f"^({_REGION})_?", r"\1_", spelled))
+        prefixed = re.sub(f"^({_REGION})_?", r"\1_", name)
+        spelled = re.sub(rf"(?<!bo)([xy])_(?=\d|{_PLACE})|({_PLACE})_(?=[xy]$)", r"\1\2", prefixed)
+        match = _SIDE.fullmatch(spelled)
         if match and re.fullmatch(f"({_REGION})?", match[1]):
             sides_by_prefix[match[1]][match[2]] = name
     found, unclear = [], []

@@ -1,6 +1,7 @@
 """Read a manifest: a CSV or Parquet table with a row for each video, or each video and split."""
 
 import dataclasses
+import functools
 import re
 import unicodedata
 from collections.abc import Sequence
@@ -8,6 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 
+from motionbeam.annotations.video_lookup import measure
 from motionbeam.datasets.clip_sources import filled_down, is_source_column
 from motionbeam.datasets.crops import Crop, crop_suffix, read_crops
 from motionbeam.datasets.range_columns import read_ranges
@@ -36,13 +38,14 @@ def read_manifest(uri: str) -> tuple[list[Video], list[str]]:
     table.refuse([path is None for path in columns["path"]], "path", "is blank")
     labels, roles = _read_labels(table), _read_roles(table)
     crops, crop_columns = read_crops(table)
-    ranges, notes = read_ranges(table, ["path", *crop_columns])
+    folder = files.parent(uri)
+    measure_once = functools.cache(lambda path: measure(_locate(path.replace("\\", "/"), folder)))
+    ranges, notes = read_ranges(table, ["path", *crop_columns], measure_once)
     if crop_columns:
         notes.append(f"Crops were read from the manifest's {', '.join(crop_columns)}.")
     paths = [path.replace("\\", "/") for path in columns["path"]]
     default_ids = _default_ids(paths, ranges, crops)
 
-    folder = files.parent(uri)
     videos: dict[str, Video] = {}
     first_rows: dict[str, int] = {}
     rows_by_use: dict[tuple[str, int], int] = {}

@@ -8,13 +8,12 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from motionbeam.datasets.column_words import Heading, Part, read_heading
-from motionbeam.datasets.unread_ranges import FIX, MAX_SECONDS, refuse_unread_range
+from motionbeam.datasets.column_words import PER_SECOND, Heading, Part, read_heading
+from motionbeam.datasets.unread_ranges import FIX, MAX_SECONDS, Measure, check_unread_columns
 from motionbeam.inputs.ranges import Range
 from motionbeam.inputs.user_tables import UserTable
 from motionbeam.schemas.errors import UsageError
 
-_PER_SECOND = {"seconds": 1, "milliseconds": 1000, "minutes": 1 / 60}
 _PLAIN_WORDS = ("start", "begin", "first", "end", "stop", "last")
 # Alone, these mean other things.
 _PAIRED_WORDS = {"in": "out", "out": "in", "on": "off", "off": "on"}
@@ -29,12 +28,14 @@ class _Column:
     name: str
     part: Part
     word: str
-    unit: str  # "frames", a key of _PER_SECOND, or empty if it is unclear
+    unit: str  # "frames", a key of PER_SECOND, or empty if it is unclear
     doubt: int  # of several columns for one part, those with the least are read
 
 
-def read_ranges(table: UserTable, file_columns: Sequence[str]) -> tuple[list[Range], list[str]]:
-    """Each row's range, and a note on the columns that gave any. Beside frames, times are notes.
+def read_ranges(
+    table: UserTable, file_columns: Sequence[str], measure: Measure
+) -> tuple[list[Range], list[str]]:
+    """Each row's range, and notes on the columns that were read or not. Frames outrank times.
 
     `file_columns` names the columns that say what the range is taken from.
     """
@@ -44,7 +45,7 @@ def read_ranges(table: UserTable, file_columns: Sequence[str]) -> tuple[list[Ran
     first, last, frame_columns = _read_ends(table, in_frames)
     is_timed = np.isnan(first) & np.isnan(last)
     start, end = np.full((2, len(is_timed)), np.nan)
-    in_time = [column for column in columns if column.unit in _PER_SECOND]
+    in_time = [column for column in columns if column.unit in PER_SECOND]
     start[is_timed], end[is_timed], time_columns = _read_ends(table.rows(is_timed), in_time)
 
     # A range that we ignored would silently turn a clip into its whole file.
@@ -61,12 +62,13 @@ def read_ranges(table: UserTable, file_columns: Sequence[str]) -> tuple[list[Ran
             is_unread = is_lacking & table.is_given(column.name)
             table.refuse(is_unread, column.name, f"cannot be used, as {cause}; {FIX}")
     known = {column.name: column.part for column in columns}
-    refuse_unread_range(table.rows(lacks_start | lacks_end), headings, known, file_columns)
+    unranged = table.rows(lacks_start | lacks_end)
+    doubts = check_unread_columns(unranged, headings, known, file_columns, measure)
 
     used = [f"{column.name} ({column.unit})" for column in (*frame_columns, *time_columns)]
     rows = np.column_stack([np.nan_to_num(first), last, np.nan_to_num(start), end]).tolist()
     notes = [f"Ranges were read from the manifest's {' and '.join(used)}."] if used else []
-    return [_make_range(*row) for row in rows], notes
+    return [_make_range(*row) for row in rows], notes + doubts
 
 
 def _find_columns(table: UserTable, headings: Sequence[Heading]) -> list[_Column]:
@@ -81,7 +83,7 @@ def _find_columns(table: UserTable, headings: Sequence[Heading]) -> list[_Column
     for name, part, word, unit, _ in found:
         assert part
         # A column that does not say its unit yields to one that does.
-        doubt = 2 * (not unit) + (word not in _PLAIN_WORDS or unit == "milliseconds")
+        doubt = 2 * (not unit) + (word not in _PLAIN_WORDS or PER_SECOND.get(unit, 1) > 1)
         if table.holds_clock_times(name).any() and unit != "frames":
             unit = unit or "seconds"
         if word == "offset" and "start" not in parts:
@@ -175,7 +177,7 @@ def _read_values(table: UserTable, column: _Column) -> Numbers:
     table.refuse_failed_formulas(column.name)
     if column.unit == "frames":
         return table.whole_numbers(column.name)
-    seconds = table.seconds(column.name, _PER_SECOND[column.unit])
+    seconds = table.seconds(column.name, PER_SECOND[column.unit])
     is_bad = (seconds < 0) | (seconds > MAX_SECONDS)
     table.refuse(is_bad, column.name, f"is not a number of seconds from 0 to {MAX_SECONDS:,}")
     return seconds
