@@ -46,8 +46,10 @@ class Scene:
     def write(self, path: Path) -> Path:
         with av.open(path, "w") as container:
             stream = container.add_stream("libx264", 25, {"preset": "veryfast"})
-            stream.width, stream.height = self.width, self.height
-            stream.pix_fmt = "yuv444p" if self.width % 2 or self.height % 2 else "yuv420p"
+            stream.codec_context.width, stream.codec_context.height = self.width, self.height
+            stream.codec_context.pix_fmt = (
+                "yuv444p" if self.width % 2 or self.height % 2 else "yuv420p"
+            )
             for frame in self.draw():
                 container.mux(stream.encode(av.VideoFrame.from_ndarray(frame, "bgr24")))
             container.mux(stream.encode())

@@ -183,7 +183,7 @@ def _cut(rows: pa.Table, video: Video, keep_gaps: bool) -> pa.Table:
 
 
 def _parquet_files(folder: str) -> list[str]:
-    """Those of a folder or of its tubes table. There are none only if it may be CVAT's."""
+    """The table files in a folder or in its tubes/. Only a folder of CVAT's may have none."""
     if files.exists(table := files.join(folder, "tubes")):
         folder = table
     names = sorted(files.walk(folder))

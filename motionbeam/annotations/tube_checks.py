@@ -1,4 +1,4 @@
-"""What must hold for tubes, whichever file they came from."""
+"""Check tubes, whichever file they came from."""
 
 from collections.abc import Callable
 

@@ -8,7 +8,7 @@ from typing import Any
 import yaml
 
 from motionbeam.inputs import files
-from motionbeam.schemas.errors import UsageError
+from motionbeam.schemas.errors import SettingError, UsageError
 from motionbeam.schemas.settings import Settings
 
 MAX_CONFIG_BYTES, MAX_CONFIG_LINES, MAX_CONFIG_DEPTH = 2**20, 10_000, 20
@@ -95,13 +95,11 @@ def _blame_line(changes: Mapping[str, Any], places: Mapping[tuple[str, ...], str
     """
     try:
         Settings().updated({name: value for name, value in changes.items() if name != "beam"})
-    except UsageError as error:
-        for names, place in places.items():
-            name = re.escape(".".join(names))
-            if re.match(
-                f"unknown setting '{name}'|{name} is (a group|.*, but must be)", str(error)
-            ):
-                raise UsageError(f"{place}: {error}") from None
+    except SettingError as error:
+        if place := places.get(tuple(error.name.split("."))):
+            raise UsageError(f"{place}: {error}") from None
+    except UsageError:
+        pass
 
 
 def take_beam_args(changes: dict[str, Any]) -> list[str]:

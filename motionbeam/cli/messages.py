@@ -4,17 +4,13 @@ import datetime
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
+from motionbeam.schemas.measures import BREAKDOWNS, MEASURES
+
 if TYPE_CHECKING:
     from motionbeam.results.job_result import JobResult
     from motionbeam.results.status import RunStatus
 
 MAX_LISTED = 10
-_MEASURES = {"accuracy": "Accuracy", "class_mean_accuracy": "Class-mean accuracy", "map": "mAP"}
-_BREAKDOWNS = {
-    "per_descriptor": "By descriptor",
-    "without_pyramid": "Without the pyramid",
-    "per_source": "Before fusion",
-}
 _NO_TRAJECTORIES = {
     "still": "nothing moves in it, or only the camera",
     "too_short": "it is shorter than a track",
@@ -129,14 +125,14 @@ def _print_accuracy(metrics: Mapping[str, Any]) -> None:
     for split in metrics["splits"]:
         say(f"Split {split['split']}: {split[measure]:.1f}% ({_count_right(split)})")
     _print_measures(metrics, f", the mean over {metrics['grouping']}")
-    for section, heading in _BREAKDOWNS.items():
+    for section, heading in BREAKDOWNS.items():
         if parts := metrics.get(section):
             figures = (f"{name} {one[measure]:.1f}" for name, one in parts.items())
             say(f"{heading}: {', '.join(figures)}")
 
 
 def _print_measures(metrics: Mapping[str, Any], basis: str) -> None:
-    figures = {key: f"{name}: {metrics[key]:.1f}%" for key, name in _MEASURES.items()}
+    figures = {key: f"{name}: {metrics[key]:.1f}%" for key, name in MEASURES.items()}
     say(figures.pop(metrics["measure"]) + basis)
     say("  ".join(figures.values()))
 

@@ -20,7 +20,7 @@ _SOURCE_COLUMNS = [
         "subject|subj|participant|person|individual|patient|actor|performer|signer|speaker"
         "|volunteer|player|athlete|child|infant|animal|mouse|rat|fish|fly|bird|dog|cow|pig"
         "|monkey|student|[psu]id",
-        "user|operator|surgeon|worker|driver",  # who, beside one of those, only watched
+        "user|operator|surgeon|worker|driver",  # beside a subject, these are observers
         "session|recording|source(_?(video|file))?|(original|parent)_?(video|file)",
     )
 ]
@@ -108,7 +108,7 @@ def filled_down(cells: Sequence[str | None]) -> list[str | None]:
 
 
 def _rules(videos: Sequence[Video]) -> Iterator[_Rule]:
-    """In order of trust. One that is not stated must join some files."""
+    """Rules from the manifest's columns, most trusted first. A guess must join some files."""
     columns = sorted(videos[0].columns, key=lambda name: name != "group")
     for pattern in _SOURCE_COLUMNS:
         for name in filter(pattern.fullmatch, columns):

@@ -10,7 +10,7 @@ from motionbeam.video.storage import digest_if_readable
 
 
 def copies_in_splits(splits: Sequence[Split], sources: Iterable[InspectedVideo]) -> list[str]:
-    """For videos that have been inspected."""
+    """Notes on copies among videos whose digests are known."""
     contents = {source.video.video_id: str(source.identity[1:]) for source in sources}
     return [f"Split {split.number}: {note}" for split in splits if (note := _note(split, contents))]
 

@@ -47,7 +47,7 @@ def sharing_frames(content: Iterable[Content], sources: Iterable[InspectedVideo]
 
 
 def content_of(source: InspectedVideo) -> Content:
-    """For a source whose frames have been counted."""
+    """What identifies a video's content. Its frames must have been counted."""
     first, crop = source.video.first_frame, source.video.crop or ()
     return source.digest, first, first + source.expected_frames - 1, *crop
 

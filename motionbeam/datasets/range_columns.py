@@ -126,7 +126,7 @@ def _unit_of_the_rest(table: UserTable, columns: Sequence[_Column]) -> str:
 
 def _may_take(column: _Column, unit: str, columns: Sequence[_Column]) -> bool:
     """Whether a column shares the others' unit. A duration may be in seconds beside any start."""
-    if column.word == "offset" and column.part == "end":  # or else it may correct a clock
+    if column.word == "offset" and column.part == "end":  # alone, it may be a clock's error
         return any(other.word == "onset" for other in columns)
     return column.part != "length" or unit == "seconds"
 

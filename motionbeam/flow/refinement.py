@@ -33,7 +33,7 @@ P, Q, R, HX, HY = range(5)
 
 
 def edge_weights(size: int) -> Floats:
-    """The trust in each row or column, which is lower near an edge. Padded for vector reads."""
+    """Each row's or column's weight, which is lower near an edge. Padded for vector reads."""
     from_start = np.ones(size, np.float32)
     from_start[:5] = (0.14, 0.14, 0.4472, 0.4472, 0.4472)[:size]
     return np.pad(from_start * from_start[::-1], (0, LANES))

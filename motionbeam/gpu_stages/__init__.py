@@ -1,1 +1,1 @@
-"""TraMNet: the network, its training and inference. The only folder that imports torch."""
+"""The neural networks: TraMNet, with its training, and the person detector."""

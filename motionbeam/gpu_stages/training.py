@@ -126,7 +126,7 @@ def train_detector(
             trained_on=[clip.video.video_id for clip in clips],
             validated_on=sorted(held_out),
             content=list(map(content_of, sources)),
-            # Until validation chooses, which it cannot if the first model saw every video.
+            # These hold unless validation chooses others, for which it needs unseen videos.
             trim=start.trim if start else False,
             trim_ratio=start.trim_ratio if start and start.trim_ratio else USUAL_TRIM_RATIO,
             started_from=start.key if start else None,

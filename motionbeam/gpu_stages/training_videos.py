@@ -1,4 +1,4 @@
-"""The videos that a training can use. They are decoded first, so that it draws on no damage."""
+"""The videos that a training can use. They are decoded first, to leave out damaged frames."""
 
 import functools
 from collections.abc import Callable, Sequence

@@ -9,8 +9,6 @@ import numpy as np
 
 from motionbeam.metrics.average_precision import average_precision, best_first
 
-MEASURES = ("accuracy", "class_mean_accuracy", "map")
-
 
 def score_predictions(
     rows: Sequence[Mapping[str, Any]],

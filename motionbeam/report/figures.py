@@ -8,14 +8,8 @@ import pyarrow.compute as pc
 
 from motionbeam.report.results import Results
 from motionbeam.schemas.locations import redact
+from motionbeam.schemas.measures import BREAKDOWNS, MEASURES
 from motionbeam.schemas.settings import Settings
-
-MEASURES = {"accuracy": "Accuracy", "class_mean_accuracy": "Class-mean accuracy", "map": "mAP"}
-_BREAKDOWNS = {
-    "per_descriptor": "Descriptor",
-    "without_pyramid": "Without the pyramid",
-    "per_source": "Before fusion",
-}
 
 
 class Figure(NamedTuple):
@@ -76,7 +70,7 @@ def counts(results: Results) -> Iterator[Figure]:
 def breakdowns(metrics: Mapping[str, Any]) -> Iterator[Breakdown]:
     splits = metrics.get("splits", [])
     by_split = {f"{one['split']} ({one['num_test']:,} videos)": one for one in splits}
-    parts = {"Split": by_split} | {name: metrics.get(key) for key, name in _BREAKDOWNS.items()}
+    parts = {"Split": by_split} | {name: metrics.get(key) for key, name in BREAKDOWNS.items()}
     for heading, rows in parts.items():
         if rows and len(rows) > 1:
             yield Breakdown(

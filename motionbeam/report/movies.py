@@ -27,17 +27,17 @@ def write_mp4(
             Fraction(fps).limit_denominator(1001),
             {"crf": str(crf), "preset": "veryfast"},
         )
-        stream.pix_fmt, stream.codec_context.colorspace = "yuv420p", _BT601
-        stream.codec_context.thread_count = 1
+        codec = stream.codec_context
+        codec.pix_fmt, codec.colorspace, codec.thread_count = "yuv420p", _BT601, 1
         if times:
-            stream.codec_context.time_base = _TICK
+            codec.time_base = _TICK
             # With frames stored out of order, a long pause can confuse the movie's length.
-            stream.codec_context.max_b_frames = 0
+            codec.max_b_frames = 0
         for number, frame in enumerate(frames):
             height, width = frame.shape[:2]
             even = np.pad(frame, [(0, height % 2), (0, width % 2), (0, 0)], mode="edge")
             if not number:
-                stream.height, stream.width = even.shape[:2]
+                codec.height, codec.width = even.shape[:2]
             picture = av.VideoFrame.from_ndarray(even, "bgr24")
             if times:
                 picture.pts, picture.time_base = round((times[number] - times[0]) / _TICK), _TICK
@@ -54,11 +54,11 @@ def write_gif(
         rate = min(Fraction(fps).limit_denominator(1001), Fraction(MAX_GIF_FPS))
         [palette] = _filtered(movie, "palettegen", "")
         stream = gif.add_stream("gif", rate)
-        shown = -1
+        codec, shown = stream.codec_context, -1
         for frame in _filtered(movie, "paletteuse", "dither=none:diff_mode=rectangle", palette):
             if shown < 0:
-                stream.width, stream.height, stream.pix_fmt = frame.width, frame.height, "pal8"
-            if (slot := int(frame.time * rate + 1e-3)) > shown:
+                codec.width, codec.height, codec.pix_fmt = frame.width, frame.height, "pal8"
+            if (slot := int((frame.time or 0) * rate + 1e-3)) > shown:
                 frame.pts, frame.time_base, shown = slot, 1 / rate, slot
                 gif.mux(stream.encode(frame))
         gif.mux(stream.encode(None))

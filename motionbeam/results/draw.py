@@ -130,7 +130,7 @@ def _find_video(run: RunFolder, name: str, moved: Location | None) -> Playback:
 
 
 def _input_videos(run: RunFolder, target: str) -> list[str]:
-    """One that failed is known only by its id, so `target` is taken for it if it ends in that."""
+    """The run's videos. A failed one has no URI, so its id is matched to `target`."""
     videos = read_videos(run)
     failed = set(run.read_table("errors", ERRORS)["video_id"].to_pylist())
     failed -= set(videos["video_id"].to_pylist())

@@ -62,7 +62,7 @@ class Clock:
             return cls(stated_fps)
         known = gaps[is_known]
         fps = 1 / known[known < 4 * np.quantile(known, 0.9, method="lower")].mean()  # less pauses
-        # Dropped frames lower the mean rate, but leave the others on the stated rate's beat.
+        # Dropped frames lower the mean rate, but the others keep to the stated rate's times.
         beats = known * stated_fps
         is_on_beat = np.quantile(abs(beats - beats.round()), 0.9) < 0.15
         is_stated = is_on_beat and np.median(beats.round()) == 1

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from motionbeam.schemas.errors import UsageError
 from motionbeam.schemas.tube_settings import LinkingSettings
 from motionbeam.schemas.validation import Section, opt_in, setting
 
@@ -78,7 +77,7 @@ class TrainingSettings(Section):
 
     def check(self) -> None:
         if not self.deltas:
-            raise UsageError("deltas is empty, but must list at least one distance, such as [1]")
+            raise self.refusal("deltas", "a list of at least one distance, such as [1]")
 
 
 @dataclass(frozen=True)

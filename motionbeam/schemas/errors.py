@@ -14,6 +14,14 @@ class UsageError(MotionbeamError, ValueError):
     """A bad setting, path or input list; the message names the value and the fix (status 2)."""
 
 
+class SettingError(UsageError):
+    """One setting is wrong, whatever the others are. `name` is its dotted path."""
+
+    def __init__(self, message: str, name: str = "") -> None:
+        super().__init__(message)
+        self.name = name
+
+
 class VideoError(MotionbeamError):
     """One video cannot be processed. Jobs record it in `errors` and go on (status 3)."""
 

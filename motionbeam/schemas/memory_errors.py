@@ -29,7 +29,7 @@ def lack_of_memory(error: BaseException) -> str | None:
 
 
 def lack_of_memory_in(message: str) -> str | None:
-    """The same, from a library's message or a dead process's last words."""
+    """The same, from a library's message or the last output of a process that died."""
     return _describe(message) if _WORDS.search(message) else None
 
 

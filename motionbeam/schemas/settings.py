@@ -38,9 +38,7 @@ class VideoSettings(Section):
 
     def check(self) -> None:
         if self.crop and not (self.crop[0] < self.crop[2] and self.crop[1] < self.crop[3]):
-            raise UsageError(
-                f"crop is {list(self.crop)}, but must be [x1, y1, x2, y2] with x1 < x2 and y1 < y2"
-            )
+            raise self.refusal("crop", "[x1, y1, x2, y2] with x1 < x2 and y1 < y2")
 
 
 @dataclass(frozen=True)
@@ -96,9 +94,9 @@ class PeopleSettings(Section):
 
     def check(self) -> None:
         if self.model is not None and not self.model.strip():
-            raise UsageError("model is empty, but must be a model's name, a folder or null")
+            raise self.refusal("model", "a model's name, a folder or null")
         if not self.labels:
-            raise UsageError("labels is empty, but must list at least one class, such as [person]")
+            raise self.refusal("labels", "a list of at least one class, such as [person]")
 
 
 @dataclass(frozen=True)
@@ -127,10 +125,8 @@ class EncodingSettings(Section):
     def check(self) -> None:
         valid = {grid for grid in self.pyramid if re.fullmatch("[1-8]x[1-8]x[1-8]", grid)}
         if not 0 < len(valid) == len(self.pyramid):
-            raise UsageError(
-                f"pyramid is {list(self.pyramid)}, but must list different grids of 1 to 8 cells "
-                "across, down and in time, such as [1x1x1, 1x3x1, 1x1x2]"
-            )
+            grids = "a list of different grids of 1 to 8 cells across, down and in time"
+            raise self.refusal("pyramid", f"{grids}, such as [1x1x1, 1x3x1, 1x1x2]")
 
 
 @dataclass(frozen=True)
@@ -142,9 +138,7 @@ class SvmSettings(Section):
 
     def check(self) -> None:
         if not 0 < len(set(self.descriptors)) == len(self.descriptors):
-            raise UsageError(
-                f"descriptors is {list(self.descriptors)}, but must name one or more, once each"
-            )
+            raise self.refusal("descriptors", "a list of one or more, each named once")
 
 
 @dataclass(frozen=True)
@@ -154,7 +148,7 @@ class FusionSettings(Section):
 
     def check(self) -> None:
         if self.weights is not None and not any(self.weights):
-            raise UsageError(f"weights is {list(self.weights)}, but one must be above 0")
+            raise self.refusal("weights", "a list in which one is above 0")
 
 
 @dataclass(frozen=True)

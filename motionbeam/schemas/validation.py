@@ -8,7 +8,7 @@ import typing
 from collections.abc import Mapping
 from typing import Any, Literal, Self
 
-from motionbeam.schemas.errors import UsageError
+from motionbeam.schemas.errors import SettingError, UsageError
 
 _TYPE_NAMES = {
     bool: "true or false",
@@ -47,19 +47,21 @@ class Section:
 
     def __post_init__(self) -> None:
         for field in dataclasses.fields(self):
-            given = getattr(self, field.name)
             low, high = field.metadata.get("range", (-math.inf, math.inf))
             try:
-                value = _convert(given, field.type, low, high)
+                value = _convert(getattr(self, field.name), field.type, low, high)
             except (ValueError, OverflowError):
-                raise UsageError(
-                    f"{field.name} is {given!r}, but must be {_describe(field.type, low, high)}"
-                ) from None
+                raise self.refusal(field.name, _describe(field.type, low, high)) from None
             object.__setattr__(self, field.name, value)
         self.check()
 
     def check(self) -> None:
         """Raise UsageError, starting with a field's name, if the fields do not suit each other."""
+
+    def refusal(self, name: str, expected: str) -> SettingError:
+        value = getattr(self, name)
+        shown = list(value) if isinstance(value, tuple) else value
+        return SettingError(f"{name} is {shown!r}, but must be {expected}", name)
 
     def to_dict(self) -> dict[str, Any]:
         """Nested plain values that `updated` accepts."""
@@ -71,19 +73,23 @@ class Section:
         values = {}
         for name, value in changes.items():
             if name not in names:
-                raise UsageError(f"unknown setting '{prefix}{name}'; {self._hint(name, prefix)}")
+                path = f"{prefix}{name}"
+                raise SettingError(f"unknown setting '{path}'; {self._hint(name, prefix)}", path)
             current = getattr(self, name)
             if not isinstance(current, Section):
                 values[name] = value
             elif isinstance(value, Mapping):
                 values[name] = current.updated(value, f"{prefix}{name}.")
             else:
-                raise UsageError(
+                raise SettingError(
                     f"{prefix}{name} is a group of settings and cannot be {value!r}; "
-                    f"set one of {', '.join(current.dotted_names(f'{prefix}{name}.'))}"
+                    f"set one of {', '.join(current.dotted_names(f'{prefix}{name}.'))}",
+                    prefix + name,
                 )
         try:
             return dataclasses.replace(self, **values)
+        except SettingError as error:
+            raise SettingError(f"{prefix}{error}", prefix + error.name) from None
         except UsageError as error:
             raise UsageError(f"{prefix}{error}") from None
 

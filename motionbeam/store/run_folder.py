@@ -251,7 +251,7 @@ def require_outside_runs(url: str) -> None:
     """Refuse to write among a run's own files, where it would spoil a table or be cleaned away."""
     for place in lineage(url):
         above, name = posixpath.split(place)
-        # Leave to write in a folder need not cover the folders above it.
+        # Permission to write in a folder need not cover the folders above it.
         with contextlib.suppress(OSError):
             if name in RESERVED and files.exists(posixpath.join(above, MARKER)):
                 raise UsageError(

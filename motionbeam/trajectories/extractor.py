@@ -56,6 +56,7 @@ class Extractor:
         self._camera = Camera(levels[0]) if settings.method == "idt" else None
         if self._camera:
             self._flow = self._farneback.new_flow()
+        if self._camera and settings.warped_flow == "recomputed":
             self._warped = planes(height, width, dtype=np.uint8)
             self._warped_expansion = self._farneback.new_expansion()
         self._frames = self._described = 0

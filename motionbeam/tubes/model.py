@@ -34,7 +34,7 @@ class DetectorModel:
     content: list[tuple[str, int, int]] = field(default_factory=list)
     trim_ratio: float | None = None  # what linking.trim_ratio = null means
     # If it was fine-tuned: the key of the model that it started from, and the video_ids and
-    # content that this one and its own forebears saw.
+    # content that this one, and any that it started from, saw.
     started_from: str | None = None
     inherited_videos: list[str] = field(default_factory=list)
     inherited_content: list[tuple[str, int, int]] = field(default_factory=list)

@@ -52,7 +52,7 @@ def pair_sets(clip: AnnotatedVideo, deltas: Sequence[int]) -> list[PairSet]:
 
 
 def _known_pairs(clip: AnnotatedVideo, deltas: Sequence[int]) -> np.ndarray:
-    """Those, any of `deltas` apart, that each tube has two boxes on or lies wholly outside."""
+    """Pairs of frames, `deltas` apart, on which each tube has both boxes or is wholly absent."""
     firsts = [np.arange(clip.video.first_frame, clip.last_frame - delta + 1) for delta in deltas]
     pairs = np.concatenate(
         [first[:, None] + (0, delta) for first, delta in zip(firsts, deltas, strict=True)]

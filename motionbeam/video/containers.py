@@ -52,11 +52,7 @@ class Container:
         self.seek(0)
         try:
             self.input: av.container.InputContainer = av.open(
-                cast(Any, self),
-                "r",
-                options=_LIMIT,
-                container_options=_OPTIONS,
-                metadata_errors="replace",
+                cast(Any, self), "r", options=_LIMIT, container_options=_OPTIONS
             )
         except av.FFmpegError:
             cause = "not a video that FFmpeg can read, or its header is damaged or cut off"
@@ -67,8 +63,8 @@ class Container:
         if not self.input.streams.video:
             raise VideoError("not a video: the file has no picture")
         self.stream: av.VideoStream = self.input.streams.video[self._index]
-        if self.stream.codec_context:
-            self.stream.thread_count, self.stream.codec_context.options = 1, dict(_LIMIT)
+        if codec := self.stream.codec_context:
+            codec.thread_count, codec.options = 1, dict(_LIMIT)
         self.format = self.input.format.name.partition(",")[0]  # such as "mov", for MP4 too
         self.seconds = (self.input.duration or 0) / av.time_base
 
@@ -95,7 +91,7 @@ class Container:
 
         def merit(stream: av.VideoStream) -> tuple[bool, bool, bool, int]:
             moves = counts[stream.index] > max(1, counts.total() / 20)
-            area = stream.width * stream.height if stream.codec_context else 0
+            area = codec.width * codec.height if (codec := stream.codec_context) else 0
             is_default = bool(stream.disposition & Disposition.default)
             return area > 0, not stream.disposition & _STILLS, moves, area + is_default * 5_000_000
 

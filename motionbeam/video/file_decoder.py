@@ -39,14 +39,14 @@ class FileDecoder:
 
     def __init__(self, container: Container) -> None:
         self.container, self.faults, self._converter = container, Faults(), VideoReformatter()
-        if not (stream := container.stream).codec_context:
+        if not (codec := (stream := container.stream).codec_context):
             raise VideoError("FFmpeg has no decoder for this kind of video")
-        require_within_limit(stream.width, stream.height)
+        require_within_limit(codec.width, codec.height)
         self._start()
         self._decoded, ahead = itertools.tee(self._decoded)
         if not (first := next((one.frame for one in ahead if one.frame), None)):
             # FFmpeg forgets a size that is past the limit.
-            cause = "" if stream.width else ": their size is unknown, or over 8192×8192 in area"
+            cause = "" if codec.width else ": their size is unknown, or over 8192×8192 in area"
             raise VideoError(f"its frames cannot be decoded{cause}")
         self._shown, self._size, self._matrix = first, (first.width, first.height), _UPRIGHT
         if stored := first.side_data.get("DISPLAYMATRIX"):
@@ -156,7 +156,7 @@ def _decode(
 
     for number, packet in enumerate(itertools.chain(packets, [None]), first):
         if packet is not None:
-            packet.pts = number  # which comes back on its frame
+            packet.pts = number  # the decoder copies this to the frame
             has_started |= packet.is_keyframe
             if has_started and not (packet.is_discard or packet.is_corrupt):
                 awaited.add(number)
@@ -172,7 +172,7 @@ def _decode(
             patched.add(number)
         for frame in frames:
             own = number if frame.pts is None else frame.pts
-            if own in awaited or own not in failed:  # or else another has stood in for it
+            if own in awaited or own not in failed:  # or else the frame before has replaced it
                 awaited.discard(own)
                 yield from give_up(
                     {n for n in awaited if n < own and (frame.key_frame or n in failed)}

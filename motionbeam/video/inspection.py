@@ -1,4 +1,4 @@
-"""Read a video to its end, to learn what no header is trusted for: its frames and their times.
+"""Read a video to its end, to count its frames and find their times, since headers err.
 
 A file's packets tell these. It is decoded only if they may not be one to a frame.
 """

@@ -24,7 +24,7 @@ def test_an_mp4_of_odd_size_is_what_browsers_play(tmp_path):
     assert content.index(b"moov") < content.index(b"mdat")
     with av.open(str(path)) as movie:
         stream = movie.streams.video[0]
-        assert (stream.codec_context.name, stream.pix_fmt) == ("h264", "yuv420p")
+        assert (stream.codec_context.name, stream.codec_context.pix_fmt) == ("h264", "yuv420p")
         assert float(stream.average_rate) == pytest.approx(29.97, abs=0.01)
         frames = np.array([frame.to_ndarray(format="bgr24") for frame in movie.decode(stream)])
     assert np.abs(frames.astype(int) - shades(20, 38, 52)).max() <= 8

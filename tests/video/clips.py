@@ -31,8 +31,8 @@ def encode(
         if codec == "libx264":
             options = {"preset": "veryfast", "g": "10"} | options
         stream = file.add_stream(codec, rate, options)
-        stream.height, stream.width = frames[0].shape[:2]
-        stream.pix_fmt, stream.thread_count = pixels, 1
+        stream.codec_context.height, stream.codec_context.width = frames[0].shape[:2]
+        stream.codec_context.pix_fmt, stream.codec_context.thread_count = pixels, 1
         if times is not None:
             stream.codec_context.time_base = Fraction(1, 1000)
         if turn or flips:

@@ -207,9 +207,10 @@ def test_a_variable_rate_gives_the_players_times(tmp_path, name):
 
 def test_real_files_have_ffmpegs_frames_and_times(shared_data):
     for path in sorted((shared_data / "awkward-videos").glob("*/*")):
-        with av.open(path, metadata_errors="ignore") as file:
+        with av.open(path) as file:
             frames = [(one.time, one.rotation) for one in file.decode(file.streams.best("video"))]
-            stored = file.streams.best("video").width, file.streams.best("video").height
+            codec = file.streams.best("video").codec_context
+            stored = codec.width, codec.height
         found, (times, turns) = inspect(path), zip(*frames, strict=True)
         ours = Clock(found.info.fps, found.times).seconds(np.arange(found.num_frames))
         assert ours == pytest.approx(np.sort(times) - min(times), abs=0.51 / found.info.fps), path

@@ -137,7 +137,7 @@ class _Matcher:
             others = [folder for folder in reversed(told) if folder not in own]
             if others and number < len(clues.paths) and self._has_closer_task(clues, own):
                 return others[0]
-            # Exports are also filed by date or batch, so only the task's word needs no namesake.
+            # An export's folder may be a date or a batch, so it counts only if a namesake is there.
             for folder in others if number < len(clues.stated) else ():
                 # Far above the videos, disk1 and disk2 tell only of another machine.
                 near = in_doubt[-1 - len(_folders(video.video_id)) :]
@@ -179,7 +179,7 @@ class _Matcher:
         if folder not in self._listings:
             paths = self._listings[folder] = {}
             filesystem, path = locate(folder)
-            # Leave to read a video need not cover the folders above it.
+            # Permission to read a video need not cover the folders above it.
             with contextlib.suppress(OSError):
                 for name in map(posixpath.basename, filesystem.ls(path, detail=False)):
                     paths.setdefault(base_stem(name).casefold(), []).append(
@@ -207,7 +207,7 @@ def _endings(*paths: Folders) -> Iterator[Folders]:
 
 
 def _differ_in_numbers(one: str, other: str) -> bool:
-    """As day1 and Day02 do, and two dates."""
+    """Whether two names differ only in their numbers, as day1 and Day02 do."""
     (words, numbers), (other_words, other_numbers) = (
         (re.sub(r"\d+", "0", name), list(map(int, re.findall(r"\d{1,18}", name))))
         for name in (one, other)

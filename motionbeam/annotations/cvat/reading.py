@@ -33,7 +33,7 @@ def read_cvat(uri: str, lookup: VideoLookup, key_frames_only: bool = False) -> p
         samples = lookup.wanted(name)
         extent = measure(samples[0].uri) if samples else None
         if extent and _misfit(tasks, samples, extent):
-            # Headers miscount, so only a decoded count may be held against the annotations.
+            # Headers miscount, so annotations are refused only on an exact count of the frames.
             extent = measure(samples[0].uri, exactly=True) or extent
             if problem := _misfit(tasks, samples, extent):
                 raise UsageError(problem)
@@ -44,7 +44,7 @@ def read_cvat(uri: str, lookup: VideoLookup, key_frames_only: bool = False) -> p
 
 
 def _checked_tasks(uri: str) -> list[tuple[str, Task]]:
-    """Those with no shapes too, which is all that an export shows of deleted tracks."""
+    """Tasks with no shapes count too, since that is how an export shows deleted tracks."""
     tasks, num_stretches, num_boxes = [], 0, 0
     for path, task in read_tasks(uri):
         num_stretches += len(task.stretches) or 1
@@ -60,7 +60,7 @@ def _checked_tasks(uri: str) -> list[tuple[str, Task]]:
 
 
 def _check_shapes(task: Task) -> None:
-    """Refuse work that would read as frames without action."""
+    """Refuse a task whose annotations would be misread as frames without action."""
     if task.has_marks and not task.stretches:
         raise UsageError(
             f"{task.where} has only points, lines or skeletons; draw each action as a track "

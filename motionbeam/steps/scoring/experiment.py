@@ -9,9 +9,10 @@ from typing import Any
 from motionbeam.datasets.copies import copies_in_splits
 from motionbeam.datasets.folds import group_videos, make_folds, untested_classes
 from motionbeam.datasets.protocols import Dataset, load_dataset
-from motionbeam.metrics.accuracy import MEASURES, score_predictions
+from motionbeam.metrics.accuracy import score_predictions
 from motionbeam.schemas.errors import UsageError
 from motionbeam.schemas.locations import Location
+from motionbeam.schemas.measures import MEASURES
 from motionbeam.schemas.records import InspectedVideo, Prediction
 from motionbeam.schemas.settings import Settings
 from motionbeam.schemas.tables import FORMAT_VERSION
