@@ -82,7 +82,7 @@ Workers = Annotated[
 ]
 DryRun = Annotated[
     bool,
-    Option("--dry-run", "--dry_run", help="Check the inputs and every pipeline; run nothing."),
+    Option("--dry-run", "--dry_run", help="Check the inputs and the pipeline; run nothing."),
 ]
 Config = Annotated[
     list[str] | None,

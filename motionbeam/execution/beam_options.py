@@ -1,8 +1,10 @@
 """Beam's pipeline options for a job, and what they say about its workers."""
 
 import argparse
+import functools
 import re
 from collections.abc import Iterable, Sequence
+from typing import Any
 from weakref import WeakKeyDictionary
 
 import apache_beam as beam
@@ -36,6 +38,14 @@ class ClusterOptions(PipelineOptions):
             "--gpu_accelerator",
             help="The resource hint of GPU stages, such as type:nvidia-l4;count:1.",
         )
+
+
+class _LocalOptions(PipelineOptions):
+    """Beam asks for a view at each step, and would build an argument parser for each."""
+
+    @functools.cache  # noqa: B019 (views are small, and share their values with the options)
+    def view_as(self, cls: type[PipelineOptions]) -> Any:  # type: ignore[override]
+        return super().view_as(cls)
 
 
 def parse_options(beam_args: Sequence[str]) -> PipelineOptions:
@@ -76,7 +86,7 @@ def make_options(runner: Runner, job_id: str) -> PipelineOptions:
     if is_local(options):
         # DirectRunner would download Prism, and the threaded mode listens on every interface.
         local = {"direct_running_mode": "in_memory", "direct_num_workers": 1}
-        return PipelineOptions(list(runner.beam_args), runner="FnApiRunner", **local)
+        return _LocalOptions(list(runner.beam_args), runner="FnApiRunner", **local)
     names = options.view_as(beam_options.GoogleCloudOptions)
     names.job_name = f"{names.job_name or 'motionbeam'}-{job_id[:8]}"
     flink = options.view_as(beam_options.FlinkRunnerOptions)

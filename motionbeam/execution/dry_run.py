@@ -20,6 +20,7 @@ from motionbeam.execution.beam_options import parse_options, require_reachable, 
 from motionbeam.execution.runner import Runner
 from motionbeam.schemas.errors import UsageError
 from motionbeam.schemas.locations import Location
+from motionbeam.store.outputs import require_apart
 
 _OFFLINE = "--experiments=disable_logging_submission_environment", "--dry_run=True", "--no_auth"
 _STAGE = re.compile(r".*/([\w-]+)/Run")  # the step of RunTasks that does the work
@@ -55,6 +56,7 @@ def dry_run(
     The inputs are listed and checked as usual. No video is opened, nothing is written to `out`,
     and no cluster is contacted.
     """
+    require_apart(out, options)
     runner = runner or Runner()
     given = parse_options(runner.beam_args)
     require_reachable(given, [os.fspath(out)])

@@ -56,8 +56,9 @@ class Job:
         self.workers = dataclasses.replace(self.workers, reserved_bytes=num_bytes)
 
     def stage(self, value: Value) -> Staged[Value]:
-        self._staged.append(url := f"{self.log.url}/{uuid.uuid4().hex}.staged")
+        url = f"{self.log.url}/{uuid.uuid4().hex}.staged"
         if not self.workers.is_local:
+            self._staged.append(url)
             return Staged.write(url, value)
         IN_MEMORY[url] = value
         return Staged(url)
@@ -73,7 +74,6 @@ class Job:
 
     def _remove_staged(self) -> None:
         for url in self._staged:
-            if self.workers.is_local:
-                del IN_MEMORY[url]
-            else:
-                files.remove(url)
+            files.remove(url)
+        for name in [name for name in list(IN_MEMORY) if self.workers.id in name]:
+            del IN_MEMORY[name]

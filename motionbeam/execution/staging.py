@@ -8,7 +8,7 @@ from motionbeam.store import files
 
 Value = TypeVar("Value")
 
-IN_MEMORY: dict[str, Any] = {}  # by URL, for pipelines that run in this process
+IN_MEMORY: dict[str, Any] = {}  # for jobs that run in this process, by names that hold their ids
 
 
 @dataclass(frozen=True)

@@ -22,6 +22,11 @@ class Workers:
     reserved_bytes: float = 0  # that the job's later stages will write
     id: str = field(default_factory=lambda: uuid.uuid4().hex)
 
+    @property
+    def is_in_process(self) -> bool:
+        """Whether all steps run in this process. A user's own local runner may start others."""
+        return self.is_local and self.log is not None
+
     def has_ended(self) -> bool:
         """Steps do nothing once their job has ended, since not every runner can cancel one."""
         with explaining_storage_errors():

@@ -7,7 +7,13 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from motionbeam import keys
-from motionbeam.datasets.inspection import InspectionCache, Row, inspect_file, with_inspection
+from motionbeam.datasets.inspection import (
+    InspectionCache,
+    Row,
+    inspect_file,
+    is_current,
+    with_inspection,
+)
 from motionbeam.datasets.listing import with_stamps
 from motionbeam.schemas.errors import VideoError
 from motionbeam.schemas.records import FailedVideo, InspectedVideo, Video
@@ -39,6 +45,11 @@ def inspect_for_training(
     uris, unsaved = dict.fromkeys(video.uri for video in videos), []
     pool = ThreadPoolExecutor(threads)
     try:
+        # A file that has been copied or moved is known by its digest, and need not be decoded.
+        known = {row["digest"]: row for row in cache.rows.values() if is_current(row)}
+        others = [uri for uri in uris if known and uri not in rows]
+        by_uri = zip(others, pool.map(digest_if_readable, others), strict=True)
+        rows |= {uri: known[digest] for uri, digest in by_uri if digest in known}
         running = {pool.submit(inspect, uri): uri for uri in uris if uri not in rows}
         for future in as_completed(running):
             try:

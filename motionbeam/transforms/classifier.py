@@ -15,6 +15,7 @@ from motionbeam.steps.learning.classifiers import TrainedClassifier, Variant
 from motionbeam.steps.learning.saved_classifier import load_classifier, save_classifier
 from motionbeam.store import files
 from motionbeam.store.run_folder import RunFolder
+from motionbeam.transforms.base import Transform
 from motionbeam.transforms.gather import Gather
 from motionbeam.transforms.results import (
     Finish,
@@ -33,7 +34,7 @@ class Trained(NamedTuple):
     classifiers: beam.PCollection
 
 
-class TrainClassifier(beam.PTransform):
+class TrainClassifier(Transform):
     """Takes EncodedVideos, trains each split's SVMs, and saves a model of all the labelled videos.
 
     `.videos` holds a Prediction for each test video of each split, and `.classifiers` the
@@ -79,7 +80,7 @@ def _predictions(classifier: TrainedClassifier) -> Iterator[Prediction]:
     return classifier.predictions()
 
 
-class ClassifyVideos(beam.PTransform):
+class ClassifyVideos(Transform):
     """Takes TrackedVideos, labels them with the classifier of the run `model`, and gives
     ClassifiedVideos. It fills the `vectors` and `timeline` tables.
 

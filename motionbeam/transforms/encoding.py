@@ -12,6 +12,7 @@ from motionbeam.schemas.settings import Settings, resolve_settings
 from motionbeam.steps.extraction import TrackedVideo
 from motionbeam.steps.learning import codebooks, samples, vectors
 from motionbeam.store.run_folder import RunFolder
+from motionbeam.transforms.base import Transform
 from motionbeam.transforms.gather import Gather
 from motionbeam.transforms.results import (
     Finish,
@@ -30,7 +31,7 @@ class Fitted(NamedTuple):
     codebooks: beam.PCollection
 
 
-class FitCodebooks(beam.PTransform):
+class FitCodebooks(Transform):
     """Takes TrackedVideos. Gives them on, with `.codebooks` for each split and for the model.
 
     A split's are fitted to the videos whose role in it is "train", and the model's to all the
@@ -62,7 +63,7 @@ class FitCodebooks(beam.PTransform):
         return Fitted(*found, fitted)
 
 
-class EncodeVideos(beam.PTransform):
+class EncodeVideos(Transform):
     """Takes TrackedVideos, fills the `vectors` table, and gives EncodedVideos.
 
     A video gets a vector from the `codebooks` of each split in which it has a role, and of the

@@ -13,6 +13,7 @@ from motionbeam.schemas.records import InspectedVideo
 from motionbeam.steps.saved_detector import SavedDetector
 from motionbeam.steps.scoring.experiment import Experiment
 from motionbeam.store.run_folder import RunFolder
+from motionbeam.transforms.base import Transform
 from motionbeam.transforms.gather import Gather
 from motionbeam.transforms.results import Results
 
@@ -23,7 +24,7 @@ class Divided(NamedTuple):
     splits: beam.PCollection  # one Dataset, without its videos
 
 
-class AssignSplits(beam.PTransform):
+class AssignSplits(Transform):
     """Gives InspectedVideos their roles. Folds wait for the digests, to keep copies together."""
 
     def __init__(self, experiment: Staged[Experiment]) -> None:
@@ -42,7 +43,7 @@ def _assign(sources: list[InspectedVideo], experiment: Staged[Experiment]) -> It
     yield from with_roles
 
 
-class WriteScores(beam.PTransform):
+class WriteScores(Transform):
     """Calls the `write_scores` of a job's scorer with all its inputs, and passes on its notes."""
 
     def __init__(self, run: RunFolder, scorer: Staged[Any]) -> None:
@@ -58,7 +59,7 @@ def _write_scores(*lists: list[Any], run: RunFolder, scorer: Staged[Any], worker
     workers.note(*scorer.load().write_scores(run, *lists))
 
 
-class NoteSeenVideos(beam.PTransform):
+class NoteSeenVideos(Transform):
     """Tells the user how many of these InspectedVideos the detector has learnt from."""
 
     def __init__(self, detector: Staged[SavedDetector]) -> None:

@@ -16,13 +16,14 @@ from motionbeam.steps.extraction import (
     read_trajectories,
 )
 from motionbeam.store.run_folder import RunFolder
+from motionbeam.transforms.base import Transform
 from motionbeam.transforms.inspection import inspected
 from motionbeam.transforms.people import FindPeople
 from motionbeam.transforms.results import Finish, Results, Videos, WriteVideoTables, unpack
 from motionbeam.transforms.run_tasks import RunTasks, count
 
 
-class ExtractTrajectories(beam.PTransform):
+class ExtractTrajectories(Transform):
     """Fills the `trajectories` table of the run folder `out`, and gives TrackedVideos.
 
     It takes bare URIs, or the videos of ListVideos, InspectVideos or DetectTubes. For iDT, the
@@ -64,7 +65,7 @@ def _plan(video: Any, planner: ExtractionPlanner) -> Any:
     return planner.plan(video)
 
 
-class ReadTrajectories(beam.PTransform):
+class ReadTrajectories(Transform):
     """Takes TrackedVideos, and gives (video_id, Trajectories) for each."""
 
     def expand(self, given: Videos) -> beam.PCollection:

@@ -18,12 +18,13 @@ from motionbeam.schemas.settings import Settings, resolve_settings
 from motionbeam.steps.detection import DetectedVideo
 from motionbeam.steps.inspection import finish_inspection, inspection_stage, plan_inspections
 from motionbeam.store.run_folder import RunFolder
-from motionbeam.transforms.gather import Gather, in_batches
+from motionbeam.transforms.base import InBatches, Transform
+from motionbeam.transforms.gather import Gather
 from motionbeam.transforms.results import Finish, Results, Videos, no_errors, unpack, with_errors
 from motionbeam.transforms.run_tasks import RunTasks, count
 
 
-class ListVideos(beam.PTransform):
+class ListVideos(Transform):
     """Gives a Video for each sample of a file, folder, glob or manifest, which a worker lists.
 
     A job has read its list already, in order to check it, and gives that.
@@ -45,7 +46,7 @@ def _list(_: bytes, source: Any) -> list[Video]:
     return videos
 
 
-class InspectVideos(beam.PTransform):
+class InspectVideos(Transform):
     """Takes Videos or bare URIs. Gives an InspectedVideo for each that can be read.
 
     What it learns of a file is kept in the run folder `out`, until the file changes.
@@ -63,8 +64,7 @@ class InspectVideos(beam.PTransform):
         finish = functools.partial(finish_inspection, settings=settings)
         return (
             videos
-            | in_batches()
-            | "Plan" >> beam.FlatMap(plan_inspections, cache, settings)
+            | "Plan" >> beam.ParDo(InBatches(plan_inspections, cache, settings))
             | RunTasks(inspection_stage(settings), run)
             | Finish("inspect", finish, InspectedVideo, run, errors)
         )

@@ -7,11 +7,12 @@ from motionbeam.schemas.records import InspectedVideo
 from motionbeam.schemas.settings import Settings
 from motionbeam.steps import people
 from motionbeam.store.run_folder import RunFolder
+from motionbeam.transforms.base import Transform
 from motionbeam.transforms.results import Finish, Results
 from motionbeam.transforms.run_tasks import RunTasks
 
 
-class FindPeople(beam.PTransform):
+class FindPeople(Transform):
     """Takes InspectedVideos, and gives them with their person boxes."""
 
     def __init__(self, run: RunFolder, settings: Settings) -> None:

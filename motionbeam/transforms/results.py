@@ -15,7 +15,8 @@ from motionbeam.schemas.settings import Settings
 from motionbeam.steps.video_tables import update_video_tables, write_video_tables
 from motionbeam.store import files
 from motionbeam.store.run_folder import RunFolder
-from motionbeam.transforms.gather import Gather, in_batches
+from motionbeam.transforms.base import InBatches, Transform
+from motionbeam.transforms.gather import Gather
 from motionbeam.transforms.run_tasks import count
 
 _COUNTED = ("num_frames", "num_trajectories", "is_reused")
@@ -47,7 +48,7 @@ def _nothing(_: Any) -> Iterable[Any]:
     return ()
 
 
-class Finish(beam.PTransform):
+class Finish(Transform):
     """Takes a stage's Outcomes, which `function` turns into records of this `kind` and failures."""
 
     def __init__(
@@ -64,8 +65,8 @@ class Finish(beam.PTransform):
 
     def expand(self, outcomes: beam.PCollection) -> Results:
         workers = workers_of(outcomes.pipeline)
-        finish = beam.FlatMap(_finish, self._stage, self._function, self._run.url, workers)
-        found = outcomes | in_batches() | "Finish" >> finish.with_outputs("errors", main="videos")
+        finish = beam.ParDo(InBatches(_finish, self._stage, self._function, self._run.url, workers))
+        found = outcomes | "Finish" >> finish.with_outputs("errors", main="videos")
         videos, errors = found.videos, found.errors
         videos.element_type, errors.element_type = self._kind, FailedVideo
         if self._earlier_errors:
@@ -89,7 +90,7 @@ def _finish(
             yield beam.pvalue.TaggedOutput("errors", record) if is_error else record
 
 
-class WriteVideoTables(beam.PTransform):
+class WriteVideoTables(Transform):
     """Writes `videos` and `errors`, and then passes the records on. `table` holds their files."""
 
     def __init__(self, run: RunFolder, settings: Settings, table: str) -> None:

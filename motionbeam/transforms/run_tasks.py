@@ -12,10 +12,11 @@ from motionbeam.execution.scheduling import Scheduler, Shard
 from motionbeam.execution.supervision import Result
 from motionbeam.execution.tasks import Outcome, Plan, Stage
 from motionbeam.store.run_folder import RunFolder
+from motionbeam.transforms.base import Transform
 from motionbeam.transforms.gather import Gather
 
 
-class RunTasks(beam.PTransform):
+class RunTasks(Transform):
     """Takes Plans, and gives an Outcome for each. A task may safely run twice.
 
     On a cluster, shards of tasks are spread over the workers and their results are joined to their

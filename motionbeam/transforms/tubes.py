@@ -12,12 +12,13 @@ from motionbeam.steps.detection import DetectedVideo
 from motionbeam.steps.saved_detector import SavedDetector
 from motionbeam.store import parquet
 from motionbeam.store.run_folder import RunFolder
+from motionbeam.transforms.base import Transform
 from motionbeam.transforms.inspection import inspected
 from motionbeam.transforms.results import Finish, Results, Videos, WriteVideoTables, unpack
 from motionbeam.transforms.run_tasks import RunTasks, count
 
 
-class DetectTubes(beam.PTransform):
+class DetectTubes(Transform):
     """Fills the `tubes` table with the detector of the run `model`, and gives DetectedVideos.
 
     It takes bare URIs, or the videos of ListVideos or InspectVideos. `settings` changes the model's
@@ -57,7 +58,7 @@ def _plan(video: Any, planner: detection.DetectionPlanner) -> Any:
     return planner.plan(video)
 
 
-class ReadTubes(beam.PTransform):
+class ReadTubes(Transform):
     """Takes DetectedVideos, and gives (video_id, its rows of `tubes` as an Arrow table)."""
 
     def expand(self, given: Videos) -> beam.PCollection:

@@ -19,6 +19,7 @@ from motionbeam.gpu_stages.detection import detect_tubes, load_detector, load_ne
 from motionbeam.gpu_stages.network import TraMNet
 from motionbeam.gpu_stages.optimisation import learning_rate
 from motionbeam.gpu_stages.training import read_clips, train_detector
+from motionbeam.gpu_stages.training_videos import _usable_part
 from motionbeam.schemas.errors import MotionbeamError, UsageError
 from motionbeam.schemas.records import Video, VideoInfo
 from motionbeam.schemas.tables import ANNOTATIONS
@@ -205,7 +206,7 @@ def test_unreadable_and_unannotated_videos_are_reported_and_left_out(train, figu
 
 
 def test_frames_after_a_loss_are_not_matched_with_boxes(trained, figures):
-    source = replace(trained.summary.sources[0], breaks=(12, 20))
+    source = _usable_part(replace(trained.summary.sources[0], breaks=(12, 20)))
     [clip] = read_clips([source], figures.annotations)[1]
     assert clip.last_frame == 11
 

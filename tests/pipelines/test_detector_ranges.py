@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 
 import motionbeam
+from motionbeam.datasets.inspection import video_digest
 from motionbeam.datasets.synthetic import write_video
 from motionbeam.pipelines.demo import TINY_DETECTOR
 from motionbeam.schemas import heartbeat
 from motionbeam.schemas.records import InspectedVideo, Video
-from motionbeam.steps.inspection import inspect_file
 from motionbeam.steps.saved_detector import SavedDetector
 
 pytest.importorskip("timm", reason="needs the `tubes` extra")
@@ -50,7 +50,7 @@ def train(folder, out, **options):
 
 
 def test_training_frames_are_known_by_content(day):
-    digest = inspect_file(str(day / "day.avi"))["digest"]
+    digest = video_digest(str(day / "day.avi"))
     ranges = {"whole": (0, None), "touching": (24, 30), "after": (25, None)}
     sources = [
         InspectedVideo(Video(name, "", (), *ends), digest, None) for name, ends in ranges.items()

@@ -100,7 +100,7 @@ def test_a_subset_of_descriptors_needs_no_second_encoding(recognize):
     expected = svm_scores(shape @ shape.T + hof @ hof.T, in_training, labels)
     np.testing.assert_allclose(to_matrix(result.predictions["scores"]), expected, atol=5e-3)
     alone = np.array(ACTIONS)[svm_scores(shape @ shape.T, in_training, labels).argmax(1)]
-    assert list(result.metrics["per_descriptor"]) == ["hof", "shape", "combined"]
+    assert list(result.metrics["per_descriptor"]) == ["shape", "hof", "combined"]
     assert result.metrics["per_descriptor"]["shape"]["accuracy"] == 100 * np.mean(
         alone == labels[~in_training]
     )
@@ -115,7 +115,7 @@ def test_unstored_trajectories_give_the_same_results(recognize, video_set, tmp_p
     (videos / "wave/broken.avi").write_bytes(b"?")
     write_video(videos / "wave/short.avi", np.zeros((5, 48, 48, 3), np.uint8))
     settings, run = pyramid | {"storage": {"keep_trajectories": False}}, tmp_path / "run"
-    for expected_reused in (0, 20):
+    for expected_reused in (0, 21):
         result = motionbeam.recognize(videos, run, splits=video_set / "splits", settings=settings)
         assert result.num_reused == expected_reused and not (run / "trajectories").exists()
     np.testing.assert_allclose(
@@ -136,8 +136,8 @@ def test_unstored_trajectories_give_the_same_results(recognize, video_set, tmp_p
 
 
 def test_a_job_that_cannot_fit_is_refused_and_told_of_that_mode(video_set, tmp_path, monkeypatch):
-    monkeypatch.setattr(shutil, "disk_usage", lambda _: namedtuple("Usage", "free")(5e6))
-    with pytest.raises(motionbeam.UsageError, match=r"0.005 GB free.*keep_trajectories=false"):
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: namedtuple("Usage", "free")(2e7))
+    with pytest.raises(motionbeam.UsageError, match=r"0.02 GB free.*keep_trajectories=false"):
         motionbeam.recognize(video_set / "videos", tmp_path, splits=video_set / "splits")
     assert not (tmp_path / "trajectories").exists()
 

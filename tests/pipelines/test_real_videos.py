@@ -86,7 +86,8 @@ def test_every_healthy_video_is_read_whole(healthy, capsys):
     sizes = {name: (row["width"], row["height"]) for name, row in rows.items()}
     assert sizes == dict.fromkeys(rows, (160, 120)) | {"odd grey.mkv": (157, 119)}
     print_result(result)
-    assert len(capsys.readouterr().out.splitlines()) == 3 and not result.errors
+    lines = capsys.readouterr().out.splitlines()
+    assert len(lines) == 4 and "passed over" in lines[1] and not result.errors
 
 
 @pytest.mark.parametrize(

@@ -78,7 +78,7 @@ def test_a_rerun_keeps_all_finished_work(stored, name):
             file: file.stat().st_mtime_ns
             for folder in ("trajectories", "vectors", "timeline", "tubes", "cache/svms", "models")
             for file in (stored / name / folder).rglob("*.*")
-            if file.suffix != ".json"
+            if file.suffix != ".json" and file.parent.name != "videos"  # a cache of inspections
         }
 
     before, predictions = work(), motionbeam.query(stored / name, "FROM predictions")

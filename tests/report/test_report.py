@@ -124,7 +124,7 @@ def test_a_job_keeps_its_truth_and_survives_a_report_that_fails(run):
     [
         lambda run: run.withdraw(),
         lambda run: run.write_table("errors", ERRORS.empty_table()),
-        lambda run: run.arrange("trajectories", [f"{'0' * 32}-00000.parquet"]),
+        lambda run: run.arrange("videos"),
         lambda run: run.write_settings(motionbeam.Settings(seed=1)),
     ],
 )
