@@ -49,6 +49,17 @@ def people_key(
     return make_key(source.identity, weights, asked, start, stop)
 
 
+def embeddings_key(
+    source: InspectedVideo,
+    network: str,
+    fps: float,
+    crop: Sequence[int] | None,
+    segment_frames: int | None,
+) -> str:
+    """`segment_frames` is None for a video that is not cut."""
+    return make_key(source.identity, source.clock, network, fps, crop, segment_frames)
+
+
 def sample_key(video_keys: Sequence[str], max_rank: float, max_rows: int | None, seed: int) -> str:
     return make_key(video_keys, max_rank, max_rows, seed)
 

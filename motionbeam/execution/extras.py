@@ -8,6 +8,10 @@ from motionbeam.schemas.errors import UsageError
 _EXTRAS = {
     "tubes": ("the detector needs PyTorch and timm", ("torch", "timm")),
     "people": ("--people needs transformers and PyTorch", ("torch", "timm", "transformers")),
+    "appearance": (
+        "--appearance needs transformers and PyTorch",
+        ("torch", "timm", "transformers"),
+    ),
 }
 
 
@@ -19,6 +23,7 @@ def install_hint(name: str) -> str:
     return f"in the motionbeam checkout, run: pip install '.[{name}]'"
 
 
-def require_extra(name: str) -> None:
-    if not has_extra(name):
+def require_extra(name: str, only: str | None = None) -> None:
+    """A launcher whose workers are elsewhere may need `only` one of the extra's modules."""
+    if not (importlib.util.find_spec(only) if only else has_extra(name)):
         raise UsageError(f"{_EXTRAS[name][0]}; {install_hint(name)}")

@@ -8,7 +8,7 @@ from collections import deque
 from collections.abc import Generator, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice, takewhile
-from typing import TypeVar
+from typing import Generic, TypeVar
 
 import numpy as np
 
@@ -122,7 +122,12 @@ def read_ahead(
 ) -> Generator[Frame | VideoEnd]:
     """`read_frames` of each video in turn, while the next ones are being decoded."""
     capacity = _BYTES_AHEAD // (wanted.channels * wanted.size**2)
-    waiting = (_Decoder(read_frames(video, wanted, delta), capacity) for video in videos)
+    return in_threads((read_frames(video, wanted, delta) for video in videos), capacity, threads)
+
+
+def in_threads(videos: Iterable[Iterator[_Item]], capacity: int, threads: int) -> Generator[_Item]:
+    """Each video's items in turn. A thread reads each, at most `capacity` items ahead."""
+    waiting = (_Decoder(items, capacity) for items in videos)
     running = deque(islice(waiting, threads))
     try:
         while running:
@@ -134,30 +139,29 @@ def read_ahead(
             decoder.stop()
 
 
-class _Decoder:
-    """Reads one video in a thread, at most `capacity` frames ahead of whoever iterates."""
-
-    def __init__(self, items: Iterator[Frame | VideoEnd], capacity: int) -> None:
-        self._queue: queue.Queue[Frame | VideoEnd | BaseException] = queue.Queue(capacity)
+class _Decoder(Generic[_Item]):
+    def __init__(self, items: Iterator[_Item], capacity: int) -> None:
+        # After the items comes None, or the exception that ended them.
+        self._queue: queue.Queue[tuple[_Item] | BaseException | None] = queue.Queue(capacity)
         self._stopped = False
         self._thread = threading.Thread(target=self._fill, args=(items,), daemon=True)
         self._thread.start()
 
-    def _fill(self, items: Iterator[Frame | VideoEnd]) -> None:
+    def _fill(self, items: Iterator[_Item]) -> None:
         try:
             for item in items:
-                self._queue.put(item)
+                self._queue.put((item,))
                 if self._stopped:
                     return
+            self._queue.put(None)
         except BaseException as error:
             self._queue.put(error)
 
-    def __iter__(self) -> Iterator[Frame | VideoEnd]:
-        while isinstance(item := self._queue.get(), Frame):
-            yield item
-        if isinstance(item, BaseException):
-            raise item
-        yield item
+    def __iter__(self) -> Iterator[_Item]:
+        while isinstance(entry := self._queue.get(), tuple):
+            yield entry[0]
+        if entry:
+            raise entry
 
     def stop(self) -> None:
         self._stopped = True

@@ -1,10 +1,6 @@
 """Find people on frames with a pretrained Hugging Face object detector."""
 
-import contextlib
 import difflib
-import hashlib
-import os
-import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice
 from pathlib import Path
@@ -14,17 +10,13 @@ import numpy as np
 import torch
 
 from motionbeam.gpu_stages.devices import BatchSize, choose_hardware
-from motionbeam.inputs import files
+from motionbeam.inputs.model_folders import digest_files, is_hub_name, model_files, model_folder
 from motionbeam.opencv import cv2
 from motionbeam.schemas import heartbeat
 from motionbeam.schemas.errors import UsageError
-from motionbeam.schemas.locations import locate
 from motionbeam.schemas.records import VideoInfo
 from motionbeam.schemas.settings import PeopleSettings
-from motionbeam.store.keys import make_key
 from motionbeam.tubes.carrying import FrameBoxes
-
-_MODEL_FILES = (".json", ".safetensors", ".bin")
 
 
 class PersonDetector:
@@ -36,7 +28,7 @@ class PersonDetector:
         self.hardware = choose_hardware(settings.device, settings.precision, device_index)
         self.key, self._processor, network = _load(settings.model)
         self._labels = _choose_labels(network.config.id2label, settings.labels, settings.model)
-        self._network = network.to(self.hardware.device).eval()
+        self._network = network.to(self.hardware.device)
         self._min_score = settings.min_score
         self._batch = BatchSize(settings.batch_size or (16 if self.hardware.is_gpu else 1))
 
@@ -84,79 +76,26 @@ class PersonDetector:
 
 
 def _load(model: str) -> tuple[str, Any, Any]:
-    """The model's key, image processor and network."""
-    # Otherwise, loading .bin weights asks a service on the hub to convert them.
-    os.environ.setdefault("DISABLE_SAFETENSORS_CONVERSION", "1")
-    try:
+    """The model's key, which is a digest or the hub's commit, its image processor and network."""
+    advice = (
+        "give the name of a Hugging Face object-detection model that needs no code of its own, "
+        "such as facebook/detr-resnet-50, or a folder that holds one and its image processor"
+    )
+    with model_folder(model, "people.model", advice) as folder:
         import transformers  # here, because it is optional and slow to load
-    except ModuleNotFoundError:
-        raise UsageError(
-            "people.model needs transformers; "
-            "in the motionbeam checkout, run: pip install '.[people]'"
-        ) from None
 
-    transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()
-    try:
-        with _located(model) as (source, revision, key):
-            options: dict[str, Any] = {"revision": revision, "trust_remote_code": False}
-            network, report = transformers.AutoModelForObjectDetection.from_pretrained(
-                source,
-                dtype=torch.float32,
-                attn_implementation=None,  # a model's own choice may name a kernel to download
-                output_loading_info=True,
-                **options,
-            )
-            processor = transformers.AutoImageProcessor.from_pretrained(source, **options)
-    except UsageError:
-        raise
-    except Exception as error:  # the hub, the file formats and each architecture have their own
-        reason = str(error).strip().partition("\n")[0][:300]
-        raise UsageError(
-            f"cannot load people.model '{model}': {reason.rstrip('.')}; give the name of a Hugging "
-            "Face object-detection model that needs no code of its own, such as "
-            "facebook/detr-resnet-50, or a folder that holds one and its image processor"
-        ) from None
-    if missing := report["missing_keys"]:
+        from motionbeam.gpu_stages.pretrained import load_network, load_processor
+
+        key = Path(folder).name if is_hub_name(model) else digest_files(folder, model_files(folder))
+        kind = transformers.AutoModelForObjectDetection
+        network, missing = load_network(kind, folder, torch.float32)
+        processor = load_processor(transformers.AutoImageProcessor, folder)
+    if missing:
         raise UsageError(
             f"people.model '{model}' lacks {len(missing)} of its weights, such as {min(missing)}, "
             "so its boxes would be random; give a model that was trained for object detection"
         )
     return key, processor, network
-
-
-@contextlib.contextmanager
-def _located(model: str) -> Iterator[tuple[str, str, str]]:
-    """The name or local folder to load, its revision, and its key: a digest or the hub's commit."""
-    from huggingface_hub import hf_hub_download
-
-    uri = files.to_uri(model)
-    if files.is_url(uri):
-        with tempfile.TemporaryDirectory() as copy:
-            for name in _model_files(uri):
-                filesystem, path = locate(files.join(uri, name))
-                filesystem.get_file(path, os.path.join(copy, name))
-                heartbeat.beat()
-            yield copy, "main", _digest_folder(copy)
-    elif os.path.isdir(uri) or model.startswith(("/", ".", "~")):
-        yield uri, "main", _digest_folder(uri)
-    else:
-        commit = Path(hf_hub_download(model, "config.json")).parent.name  # snapshots/<commit>/
-        yield model, commit, commit
-
-
-def _model_files(folder: str) -> list[str]:
-    names = files.walk(folder, enter=lambda _: False)
-    return sorted(name for name in names if "/" not in name and name.endswith(_MODEL_FILES))
-
-
-def _digest_folder(folder: str) -> str:
-    digests = {}
-    for name in _model_files(folder):
-        with open(os.path.join(folder, name), "rb") as file:
-            digests[name] = hashlib.file_digest(file, "sha256").hexdigest()
-        heartbeat.beat()
-    return make_key(digests)
 
 
 def _choose_labels(known: Mapping[int, str], wanted: Sequence[str], model: str) -> dict[int, str]:

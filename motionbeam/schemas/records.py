@@ -37,6 +37,16 @@ class BoxFiles:
 
 
 @dataclass(frozen=True)
+class Embeddings:
+    """A video's files of the `embeddings` table, and the network that made them."""
+
+    model: str
+    digest: str  # of the network
+    key: str
+    files: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class Video:
     """One sample: a file or a folder of frames, or its first_frame..last_frame (inclusive)."""
 
@@ -193,6 +203,7 @@ class InspectedVideo:
     is_folder: bool = False
     departures: tuple[str, ...] = ()
     tubes: str | None = None  # its file of that table, once a detector has been through it
+    embeddings: Embeddings | None = None
 
     @property
     def video_id(self) -> str:

@@ -11,6 +11,7 @@ from motionbeam.schemas.errors import UsageError
 from motionbeam.schemas.validation import Section, opt_in, setting
 
 MAX_FOLDS = 1000
+DEFAULT_NETWORK = "microsoft/xclip-base-patch32"
 
 
 @dataclass(frozen=True)
@@ -97,6 +98,22 @@ class PeopleSettings(Section):
             raise self.refusal("model", "a model's name, a folder or null")
         if not self.labels:
             raise self.refusal("labels", "a list of at least one class, such as [person]")
+
+
+@dataclass(frozen=True)
+class AppearanceSettings(Section):
+    """The pretrained network whose embeddings join the trajectories."""
+
+    model: str | None = None  # a Hugging Face or timm name, or a folder; null is off
+    digest: str | None = None  # of its files. A saved model sets this, and so refuses any others
+    fps: float = setting(2.0, 0.001, 1000)  # frames that it sees of each second
+    device: Device = "auto"
+    precision: Precision = "auto"
+    batch_size: int | None = setting(None, 1, 4096)  # frames; null is 128 on a GPU, 8 on a CPU
+
+    def check(self) -> None:
+        if self.model is not None and not self.model.strip():
+            raise self.refusal("model", "a network's name, a folder or null")
 
 
 @dataclass(frozen=True)
@@ -198,6 +215,7 @@ class Settings(TubeSettings):
     video: VideoSettings = field(default_factory=VideoSettings)
     trajectories: TrajectorySettings = field(default_factory=TrajectorySettings)
     people: PeopleSettings = field(default_factory=PeopleSettings)
+    appearance: AppearanceSettings = field(default_factory=AppearanceSettings)
     storage: StorageSettings = field(default_factory=StorageSettings)
     encoding: EncodingSettings = field(default_factory=EncodingSettings)
     svm: SvmSettings = field(default_factory=SvmSettings)
@@ -219,6 +237,7 @@ def resolve_settings(
     settings: Settings | Mapping[str, Any] | None,
     method: str | None = None,
     preset: str | None = None,
+    appearance: bool = False,
 ) -> Settings:
     """Settings as the Python API takes them: whole, or as nested changes to a preset's."""
     if preset is not None and preset not in PRESETS:
@@ -228,4 +247,6 @@ def resolve_settings(
         settings = settings.updated(base)
     else:
         settings = Settings().updated(base).updated(settings or {})
+    if appearance and not settings.appearance.model:
+        settings = settings.updated({"appearance": {"model": DEFAULT_NETWORK}})
     return settings.updated({"trajectories": {"method": method}}) if method else settings

@@ -60,6 +60,10 @@ TRAJECTORIES = _schema(
     **dict.fromkeys(("points", *DESCRIPTOR_COLUMNS), FLOAT_LIST),
 )
 
+EMBEDDINGS = _schema(
+    video_id=pa.string(), start_frame=pa.int32(), end_frame=pa.int32(), embedding=FLOAT_LIST
+)
+
 VECTORS = _schema(video_id=pa.string(), split=pa.int32(), role=pa.string(), vector=FLOAT_LIST)
 
 PREDICTIONS = _schema(
@@ -108,6 +112,7 @@ ERRORS = _schema(video_id=pa.string(), stage=pa.string(), reason=pa.string())
 TABLES = {  # by the name of its folder
     "videos": VIDEOS,
     "trajectories": TRAJECTORIES,
+    "embeddings": EMBEDDINGS,
     "vectors": VECTORS,
     "predictions": PREDICTIONS,
     "timeline": TIMELINE,

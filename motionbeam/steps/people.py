@@ -1,7 +1,6 @@
 """Find the people in a video, and commit their boxes on every frame as a file of tubes."""
 
 import functools
-import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
@@ -31,12 +30,6 @@ PEOPLE = "cache/people"
 class PeopleTask(Task):
     video: Video
     digest: str  # of its file
-
-
-def model_folder(settings: Settings) -> str | None:
-    """The person detector's absolute path, if it is a folder on this machine."""
-    model = settings.people.model
-    return os.path.abspath(model) if model and os.path.isdir(model) else None
 
 
 def model_stage(settings: Settings) -> Stage:

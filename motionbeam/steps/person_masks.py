@@ -9,11 +9,11 @@ from motionbeam import keys
 from motionbeam.annotations.person_boxes import find_bb_files, is_tubes_table, read_bb
 from motionbeam.annotations.reading import annotated_names, read_annotations, rows_by_video
 from motionbeam.execution.extras import require_extra
+from motionbeam.inputs.model_folders import local_folder
 from motionbeam.schemas.errors import UsageError
 from motionbeam.schemas.locations import Location
 from motionbeam.schemas.records import BoxFiles, Video
 from motionbeam.schemas.settings import Settings
-from motionbeam.steps.people import model_folder
 from motionbeam.steps.saved_detector import SavedDetector
 from motionbeam.store import files, parquet
 from motionbeam.store.keys import digest
@@ -55,7 +55,10 @@ class PersonMasks:
     @property
     def reads(self) -> list[str]:
         """The files and folders that workers will read."""
-        models = [self._detector.folder if self._detector else None, model_folder(self._settings)]
+        models = [
+            self._detector and self._detector.folder,
+            local_folder(self._settings.people.model),
+        ]
         boxes = (video.boxes.uris[0] for video in self.videos if video.boxes)
         return [*filter(None, models), *boxes, *(video.uri for video in self.videos)]
 

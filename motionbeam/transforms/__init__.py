@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from motionbeam.schemas.records import Prediction as Prediction
     from motionbeam.schemas.records import Video as Video
     from motionbeam.steps.detection import DetectedVideo as DetectedVideo
+    from motionbeam.steps.embedding import EmbeddedVideo as EmbeddedVideo
     from motionbeam.steps.extraction import TrackedVideo as TrackedVideo
     from motionbeam.steps.learning.classifiers import TrainedClassifier as TrainedClassifier
     from motionbeam.steps.learning.codebooks import Codebooks as Codebooks
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from motionbeam.steps.learning.vectors import EncodedVideo as EncodedVideo
     from motionbeam.transforms.classifier import ClassifyVideos as ClassifyVideos
     from motionbeam.transforms.classifier import TrainClassifier as TrainClassifier
+    from motionbeam.transforms.embedding import EmbedVideos as EmbedVideos
     from motionbeam.transforms.encoding import EncodeVideos as EncodeVideos
     from motionbeam.transforms.encoding import FitCodebooks as FitCodebooks
     from motionbeam.transforms.extraction import ExtractTrajectories as ExtractTrajectories
@@ -37,10 +39,12 @@ __all__, __getattr__ = lazy_names(
         "steps.learning.classifiers": ["TrainedClassifier"],
         "steps.learning.codebooks": ["Codebooks"],
         "steps.detection": ["DetectedVideo"],
+        "steps.embedding": ["EmbeddedVideo"],
         "steps.extraction": ["TrackedVideo"],
         "steps.learning.prediction": ["ClassifiedVideo"],
         "steps.learning.vectors": ["EncodedVideo"],
         "transforms.classifier": ["ClassifyVideos", "TrainClassifier"],
+        "transforms.embedding": ["EmbedVideos"],
         "transforms.encoding": ["EncodeVideos", "FitCodebooks"],
         "transforms.extraction": ["ExtractTrajectories", "ReadTrajectories"],
         "transforms.inspection": ["InspectVideos", "ListVideos"],

@@ -7,7 +7,6 @@ import apache_beam as beam
 
 from motionbeam.schemas.locations import Location
 from motionbeam.schemas.settings import Settings, resolve_settings
-from motionbeam.steps.detection import DetectedVideo, with_tubes
 from motionbeam.steps.extraction import (
     ExtractionPlanner,
     TrackedVideo,
@@ -26,9 +25,9 @@ from motionbeam.transforms.run_tasks import RunTasks, count
 class ExtractTrajectories(Transform):
     """Fills the `trajectories` table of the run folder `out`, and gives TrackedVideos.
 
-    It takes bare URIs, or the videos of ListVideos, InspectVideos or DetectTubes. For iDT, the
-    last one's tubes mask the actors. If `storage.keep_trajectories` is false, the extraction is
-    only planned here, and done where it is needed.
+    It takes bare URIs, or the videos of ListVideos, InspectVideos, EmbedVideos or DetectTubes. For
+    iDT, the last one's tubes mask the actors. If `storage.keep_trajectories` is false, the
+    extraction is only planned here, and done where it is needed.
     """
 
     def __init__(
@@ -45,8 +44,6 @@ class ExtractTrajectories(Transform):
     def expand(self, given: Videos) -> Results:
         run, settings = self._run, self._settings
         found = inspected(given, run, settings)
-        if found.videos.element_type is DetectedVideo:
-            found = Results(found.videos | beam.Map(with_tubes, settings), found.errors)
         if settings.people.model:
             found = found | FindPeople(run, settings)
         plans = found.videos | "Plan" >> beam.Map(_plan, ExtractionPlanner(run, settings))

@@ -3,6 +3,7 @@
 import functools
 import os
 from collections.abc import Iterator, Mapping
+from operator import attrgetter
 from typing import Any
 
 import apache_beam as beam
@@ -15,7 +16,8 @@ from motionbeam.inputs.files import to_uri
 from motionbeam.schemas.locations import Location
 from motionbeam.schemas.records import InspectedVideo, Video
 from motionbeam.schemas.settings import Settings, resolve_settings
-from motionbeam.steps.detection import DetectedVideo
+from motionbeam.steps.detection import DetectedVideo, with_tubes
+from motionbeam.steps.embedding import EmbeddedVideo
 from motionbeam.steps.inspection import finish_inspection, inspection_stage, plan_inspections
 from motionbeam.store.run_folder import RunFolder
 from motionbeam.transforms.base import InBatches, Transform
@@ -79,7 +81,13 @@ def _admit(given: list[Any], run: RunFolder) -> Iterator[Any]:
 
 
 def inspected(given: Videos, run: RunFolder, settings: Settings) -> Results:
-    """These videos, after InspectVideos unless their type shows that they have been through it."""
-    if unpack(given)[0].element_type in (InspectedVideo, DetectedVideo):
-        return with_errors(given)
-    return given | InspectVideos(run.url, settings)
+    """These videos as InspectedVideos, which keep any tubes or embeddings."""
+    kind = unpack(given)[0].element_type
+    if kind not in (InspectedVideo, DetectedVideo, EmbeddedVideo):
+        return given | InspectVideos(run.url, settings)
+    videos, errors = with_errors(given)
+    if kind is DetectedVideo:
+        videos = videos | beam.Map(with_tubes, settings)
+    elif kind is EmbeddedVideo:
+        videos = videos | beam.Map(attrgetter("source")).with_output_types(InspectedVideo)
+    return Results(videos, errors)

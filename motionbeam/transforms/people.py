@@ -3,6 +3,7 @@
 import apache_beam as beam
 
 from motionbeam.execution.tasks import Plan, Task
+from motionbeam.inputs.model_folders import local_folder
 from motionbeam.schemas.records import InspectedVideo
 from motionbeam.schemas.settings import Settings
 from motionbeam.steps import people
@@ -17,9 +18,7 @@ class FindPeople(Transform):
 
     def __init__(self, run: RunFolder, settings: Settings) -> None:
         super().__init__()
-        model = (
-            people.model_folder(settings) or settings.people.model
-        )  # workers may start elsewhere
+        model = local_folder(settings.people.model) or settings.people.model
         self._run, self._settings = run, settings.updated({"people": {"model": model}})
 
     def expand(self, given: Results) -> Results:
