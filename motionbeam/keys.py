@@ -75,16 +75,22 @@ def codebooks_key(
 
 
 def vector_key(
-    video_key: str, codebooks: Sequence[str], split: int | None, role: str, settings: Settings
+    video_keys: Sequence[str],
+    codebooks: Sequence[str],
+    split: int | None,
+    role: str,
+    settings: Settings,
 ) -> str:
+    """`video_keys` holds the key of its trajectories, and of any embeddings."""
     # A vector of unstored trajectories also carries their summary.
     how = settings.encoding.pyramid, settings.storage.keep_trajectories
-    return make_key(video_key, posixpath.basename(codebooks[0]), how, split, role)
+    return make_key(*video_keys, posixpath.basename(codebooks[0]), how, split, role)
 
 
-def timeline_key(vector: str, settings: Settings) -> str:
+def timeline_key(vector: str, calibration: str | None, settings: Settings) -> str:
     windows = settings.timeline.window_seconds, settings.timeline.step_seconds
-    return make_key(posixpath.basename(vector), *windows)
+    judging = [posixpath.basename(calibration), settings.prediction] if calibration else []
+    return make_key(posixpath.basename(vector), *windows, *judging)
 
 
 def kernel_block_key(rows: Iterable[str], columns: Iterable[str]) -> str:
@@ -99,6 +105,10 @@ def training_set_key(
     settings: Settings,
 ) -> str:
     return make_key(_names(vectors), labels, classes, settings.svm.c, has_kernel)
+
+
+def calibration_key(training_set: str, channels: Iterable[Channel], groups: Sequence[str]) -> str:
+    return make_key(svm_key(training_set, channels), groups)
 
 
 def svm_key(training_set: str, channels: Iterable[Channel]) -> str:

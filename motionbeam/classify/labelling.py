@@ -1,39 +1,60 @@
 """From a video's scores to its label."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from typing import NamedTuple
 
-from motionbeam.schemas.records import Prediction
+import numpy as np
+
+from motionbeam.classify.held_out import confidence
+
+
+class Opinion(NamedTuple):
+    """What a set of SVMs makes of a video. An older model gives only the margins."""
+
+    margins: Sequence[float]
+    sharpness: float | None = None  # of the softmax that gives the confidence
+    is_familiar: Sequence[bool] | None = None  # as each class; None forces a choice
+
+
+class Verdict(NamedTuple):
+    """An unfamiliar video has scores, and nothing else."""
+
+    predicted: str | None = None
+    scores: Sequence[float] | None = None
+    confidence: float | None = None
 
 
 @dataclass(frozen=True)
 class Labeller:
-    """Videos are judged only by training videos of their own kind: moving, or still.
+    """A video gets only a class that has training videos of its own kind: moving, or still.
 
-    A still video's vector is zero. Among an SVM's training vectors it would draw in every moving
-    video that resembles none of the others, so still videos are simply counted.
+    A still video's trajectories give a zero vector. Among an SVM's training vectors it would draw
+    in every moving video that resembles none of the others, so still videos are judged apart: by
+    their looks or, without appearance, by simply counting them.
     """
 
     classes: Sequence[str]
     num_moving: Sequence[int]  # each class's training videos with trajectories
     num_still: Sequence[int]
 
-    def label(self, blank: Prediction, margins: Sequence[float]) -> Prediction:
-        scores = self.scores(margins, is_still := not blank.num_trajectories)
-        return replace(blank, predicted=self.best(scores, is_still), scores=scores)
+    def judge(self, opinion: Opinion | None, is_still: bool) -> Verdict:
+        """There is no opinion of a still video unless the model has appearance."""
+        if opinion is None:
+            return self._by_counting()
+        margins, sharpness, is_familiar = opinion
+        is_taught = np.array(self.num_still if is_still else self.num_moving) > 0
+        allowed = np.where(is_taught | ~is_taught.any(), margins, np.nan)
+        best = int(np.nanargmax(allowed))
+        if is_familiar is not None and not (is_taught[best] and is_familiar[best]):
+            return Verdict(scores=list(margins))
+        sure = None if sharpness is None else float(confidence(allowed, sharpness))
+        return Verdict(self.classes[best], list(margins), sure)
 
-    def scores(self, margins: Sequence[float], is_still: bool) -> list[float] | None:
-        """Each class's score, or None if no training video was of this kind.
-
-        A still video's scores are the classes' shares of the still training videos, from -1 to 1.
-        """
-        if not is_still:
-            return list(margins)
-        total = sum(self.num_still)
-        return [2 * count / total - 1 for count in self.num_still] if total else None
-
-    def best(self, scores: Sequence[float] | None, is_still: bool) -> str | None:
-        """The highest-scoring class that a training video of this kind has."""
-        counts = self.num_still if is_still else self.num_moving
-        taught = [index for index, count in enumerate(counts) if count]
-        return self.classes[max(taught, key=scores.__getitem__)] if scores else None
+    def _by_counting(self) -> Verdict:
+        """The scores are the classes' shares of the still training videos, from -1 to 1."""
+        if not (total := sum(self.num_still)):
+            return Verdict()
+        best = int(np.argmax(self.num_still))
+        scores = [2 * count / total - 1 for count in self.num_still]
+        return Verdict(self.classes[best], scores, (self.num_still[best] + 1) / (total + 2))

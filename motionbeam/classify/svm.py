@@ -4,6 +4,7 @@ With a hundred thousand dimensions and far fewer videos, this is much quicker th
 weights. A linear SVM's weights are `coefficients @ training vectors`.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,6 +19,14 @@ class DualSvms:
     def scores(self, kernel: NDArray[np.floating]) -> NDArray[np.float32]:
         """(videos, classes) margins, from the (videos, training videos) kernel."""
         return (kernel @ self.coefficients.T + self.biases).astype(np.float32)
+
+
+def membership(classes_of: Sequence[Sequence[int]], num_classes: int) -> NDArray[np.bool_]:
+    """[i, k] says whether video i is in class k."""
+    members = np.zeros((len(classes_of), num_classes), bool)
+    for row, own in zip(members, classes_of, strict=True):
+        row[list(own)] = True
+    return members
 
 
 def train_svms(kernel: NDArray[np.floating], members: NDArray[np.bool_], c: float) -> DualSvms:

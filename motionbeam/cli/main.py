@@ -70,6 +70,7 @@ def extract(
     splits: opt.Splits = None,
     method: opt.Method = None,
     preset: opt.Preset = None,
+    appearance: opt.Appearance = False,
     boxes: opt.Boxes = None,
     people: opt.People = None,
     workers: opt.Workers = None,
@@ -86,6 +87,7 @@ def extract(
         splits=splits,
         method=method and str(method),
         preset=preset,
+        appearance=appearance,
         boxes=boxes,
     )
 
@@ -100,6 +102,7 @@ def recognize(
     fold_per_group: opt.FoldPerGroup = False,
     method: opt.Method = None,
     preset: opt.Preset = None,
+    appearance: opt.Appearance = False,
     boxes: opt.Boxes = None,
     people: opt.People = None,
     detector: opt.Detector = None,
@@ -118,6 +121,7 @@ def recognize(
         splits=splits,
         method=method and str(method),
         preset=preset,
+        appearance=appearance,
         boxes=boxes,
         detector=detector,
         scores=scores or (),

@@ -63,19 +63,19 @@ def print_result(result: "JobResult") -> None:
         say(f"On the held-out videos ({metrics['grouping']}), with trimming {trimming}:")
         print_tube_scores(metrics["validation"])
     elif result.predictions is not None:
-        rows = result.predictions.select(["video_id", "predicted"]).to_pylist()
-        _print_list(
-            "Labels",
-            "predictions",
-            [f"{row['video_id']}: {row['predicted'] or '(no label)'}" for row in rows],
-            50,
-        )
+        _print_list("Labels", "predictions", list(map(_label, result.predictions.to_pylist())), 50)
         if metrics:
             basis = f"{_count_right(metrics)}, among the new videos with a known class"
             _print_measures(metrics, f" ({basis})")
     say(f"Results are in {result.run}")
     if result.report:
         say(f"To see them, open {result.report}")
+
+
+def _label(row: Mapping[str, Any]) -> str:
+    label = row["predicted"] or ("(unfamiliar)" if row["scores"] else "(no label)")
+    sure = "" if row["confidence"] is None else f" ({row['confidence']:.0%})"
+    return f"{row['video_id']}: {label}{sure}"
 
 
 def print_tube_scores(figures: Mapping[str, Any]) -> None:

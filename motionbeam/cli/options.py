@@ -38,6 +38,12 @@ Preset = Annotated[
     str | None,
     Option(metavar="fast", help="Track over twice as fast, but not exactly as the authors do."),
 ]
+Appearance = Annotated[
+    bool,
+    Option(
+        "--appearance", help="Add a pretrained network's view of the frames; a 0.8 GB download."
+    ),
+]
 Boxes = Annotated[
     str | None,
     Option(metavar="PATH", help="Person boxes for iDT: .bb files, or annotated tubes."),

@@ -76,7 +76,7 @@ def make_folds(
             f"a fold for each of {grouping.description} is over the limit of {MAX_FOLDS:,}; "
             "set folds.count to a number, or change --group-by"
         )
-    folds = _assign_folds(class_counts, num_folds, seed)
+    folds = assign_folds(class_counts, num_folds, seed)
     fold_of = {video_id: folds[grouping.groups[video_id]] for video_id in sorted(labels)}
     splits = [
         Split(
@@ -107,7 +107,7 @@ def untested_classes(folds: Sequence[Split], videos: Sequence[Video]) -> list[st
     return notes
 
 
-def _assign_folds(
+def assign_folds(
     class_counts: dict[str, Counter[str]], num_folds: int, seed: int
 ) -> dict[str, int]:
     """Give each group, largest first, to the fold with the least of its classes.

@@ -12,6 +12,8 @@ from motionbeam.schemas.tables import DESCRIPTORS
 
 Grid = tuple[int, int, int]  # cells across, down and in time
 WHOLE_VIDEO: Grid = (1, 1, 1)
+APPEARANCE = "appearance"
+MAX_EMBEDDING = 8192
 Window = tuple[int, int]  # first frame, and the frame after the last
 
 
@@ -58,9 +60,13 @@ def descriptor_sizes(method: TrajectorySettings) -> dict[str, int]:
 
 
 def channels(settings: Settings) -> list[Channel]:
-    """The parts of a vector, in order: by feature source, by name, and then by grid."""
+    """The parts of a vector, in order: by feature source, by name, and then by grid.
+
+    Only its network knows the size of appearance, so that comes last and may end before its `stop`.
+    """
+    looks = [(APPEARANCE, WHOLE_VIDEO, MAX_EMBEDDING)] if settings.appearance.model else []
     result, start = [], 0
-    for name, grid, cell_size in _trajectory_channels(settings):
+    for name, grid, cell_size in (*_trajectory_channels(settings), *looks):
         result.append(Channel(name, grid, start, start := start + math.prod(grid) * cell_size))
     return result
 

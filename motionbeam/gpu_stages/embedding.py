@@ -11,8 +11,9 @@ import numpy as np
 import torch
 import transformers
 
+from motionbeam.encoding.layout import MAX_EMBEDDING
 from motionbeam.gpu_stages.devices import BatchSize, choose_hardware
-from motionbeam.gpu_stages.frames import in_threads, resize
+from motionbeam.gpu_stages.frames import in_threads
 from motionbeam.gpu_stages.pretrained import load_network, load_processor
 from motionbeam.opencv import cv2
 from motionbeam.schemas import heartbeat
@@ -53,8 +54,11 @@ class Embedder:
         frames = settings.batch_size or (128 if self.hardware.is_gpu else 8)
         self._batch = BatchSize(max(1, frames // num_frames))
         self._input, blank = self._inputs([np.zeros((32, 32, 3), np.uint8)] * num_frames).popitem()
-        self._side = max(blank.shape[-2:])
-        self.run([blank])  # so that an unsuitable network fails before any video does
+        # An unsuitable network fails here, and so ends the job before any video is blamed.
+        if (size := self.run([blank]).shape[1]) > MAX_EMBEDDING:
+            raise ValueError(
+                f"its embedding has {size:,} values, over the limit of {MAX_EMBEDDING:,}"
+            )
 
     def embed(self, requests: Iterable[Request]) -> Iterator[Embedded | VideoError]:
         """A result for each request in turn. Threads decode the next ones meanwhile."""
@@ -82,12 +86,8 @@ class Embedder:
                     yield Embedded(np.array(own), end) if isinstance(end, Faults) else end
 
     def prepare(self, frames: Sequence[np.ndarray]) -> torch.Tensor:
-        """The network's input for one moment's BGR frames.
-
-        They are made square first, since a processor's crop would hide the sides of the scene.
-        """
-        squares = [cv2.cvtColor(resize(one, self._side), cv2.COLOR_BGR2RGB) for one in frames]
-        return self._inputs(squares)[self._input]
+        """The network's input for one moment's BGR frames, by its own preprocessing."""
+        return self._inputs([cv2.cvtColor(one, cv2.COLOR_BGR2RGB) for one in frames])[self._input]
 
     @torch.inference_mode()
     def run(self, inputs: Sequence[torch.Tensor]) -> np.ndarray:

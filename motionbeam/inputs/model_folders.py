@@ -77,14 +77,15 @@ def digest_files(folder: str, names: Iterable[str]) -> str:
 
 
 def _download(name: str) -> str:
-    import huggingface_hub  # here, because it is optional
-    from huggingface_hub import errors
+    from huggingface_hub import errors, snapshot_download, try_to_load_from_cache, utils
 
+    is_cached = try_to_load_from_cache(name, "config.json")  # then there is no progress to show
     try:
-        for weights in _WEIGHTS:
-            folder = huggingface_hub.snapshot_download(name, allow_patterns=[*_CONFIGS, weights])
-            if any(fnmatch(one, weights) for one in os.listdir(folder)):
-                break
+        with utils.disable_progress_bars() if is_cached else contextlib.nullcontext():
+            for weights in _WEIGHTS:
+                folder = snapshot_download(name, allow_patterns=[*_CONFIGS, weights])
+                if any(fnmatch(one, weights) for one in os.listdir(folder)):
+                    break
     except errors.RepositoryNotFoundError:
         raise OSError("it is no folder, and no public model on Hugging Face") from None
     except errors.LocalEntryNotFoundError:

@@ -36,6 +36,7 @@ def score_predictions(
     return {
         **_means(splits, ["accuracy"]),
         **_means(parts, ["class_mean_accuracy", "map"]),
+        **_calibration_error(rows, labels),
         **({"pooled": True} if is_pooled else {}),
         "classes": list(classes),
         "per_class": {
@@ -71,6 +72,18 @@ def score_rows(
         "num_without_label": sum(row["predicted"] is None for row in rows),
         "per_class": per_class,
     }
+
+
+def _calibration_error(
+    rows: Sequence[Mapping[str, Any]], labels: Mapping[str, Sequence[str]]
+) -> dict[str, float]:
+    """The mean gap between confidence and accuracy, in ten equal bins of confidence."""
+    gaps: dict[int, float] = defaultdict(float)
+    rated = [row for row in rows if row.get("confidence") is not None]
+    for row in rated:
+        is_right = row["predicted"] in labels[row["video_id"]]
+        gaps[min(9, int(10 * row["confidence"]))] += row["confidence"] - is_right
+    return {"calibration_error": 100 * sum(map(abs, gaps.values())) / len(rated)} if rated else {}
 
 
 def _means(figures: Sequence[Mapping[str, Any]], names: Iterable[str]) -> dict[str, float]:

@@ -65,7 +65,7 @@ def detect(
             if truth is not None:
                 inspected.videos | NoteSeenVideos(job.stage(detector))
 
-        run.withdraw("trajectories", *LEARNT_TABLES)
+        run.withdraw("trajectories", "embeddings", *LEARNT_TABLES)
         if truth is not None:
             # The table has each range in frames.
             done = {row["video_id"]: row for row in read_videos(run).to_pylist()}

@@ -23,6 +23,7 @@ def extract(
     splits: Location | None = None,
     method: str | None = None,
     preset: str | None = None,
+    appearance: bool = False,
     boxes: Location | None = None,
     settings: Settings | Mapping[str, Any] | None = None,
     runner: Runner | None = None,
@@ -30,9 +31,10 @@ def extract(
     """Compute the dense trajectories of a file, folder, glob or manifest into the run `out`.
 
     `splits` matters only to data sets whose lists give the samples, as KTH's do.
+    `appearance` adds the `embeddings` table, from a pretrained network.
     """
     # A recipe may say not to keep them, but here they are what is asked for.
-    settings = resolve_settings(settings, method, preset).updated(
+    settings = resolve_settings(settings, method, preset, appearance).updated(
         {"storage": {"keep_trajectories": True}}
     )
     run = run_for("extract", out, boxes=boxes)
@@ -41,8 +43,10 @@ def extract(
     masks = PersonMasks(listing.videos, run, settings, boxes)
     with tracking_job(run, runner, settings, masks) as job:
         with job.pipeline() as pipeline:
-            listed = pipeline | transforms.ListVideos(job.stage(masks.videos))
-            listed | transforms.ExtractTrajectories(run.url, settings)
+            found = pipeline | transforms.ListVideos(job.stage(masks.videos))
+            if settings.appearance.model:
+                found = found | transforms.EmbedVideos(run.url, settings, write_videos=False)
+            found | transforms.ExtractTrajectories(run.url, settings)
         # What was learnt from these very videos still holds.
-        outdated = ["tubes", *(() if run.names("predictions") else LEARNT_TABLES)]
+        outdated = [*masks.unused_tables, *(() if run.names("predictions") else LEARNT_TABLES)]
         return finish_job(job, [*listing.notes, *masks.notes], outdated)

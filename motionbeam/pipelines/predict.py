@@ -48,6 +48,8 @@ def predict(
             if saved:
                 own = saved.settings_under(resolved)
                 found = found | transforms.DetectTubes(out, saved.run, own, write_videos=False)
+            if resolved.appearance.model:
+                found = found | transforms.EmbedVideos(out, resolved, write_videos=False)
             tracked = found | transforms.ExtractTrajectories(out, resolved)
             classified = tracked | transforms.ClassifyVideos(out, model, resolved)
             (classified.videos,) | WriteScores(run, job.stage(new))

@@ -23,6 +23,7 @@ def recognize(
     splits: Location | None = None,
     method: str | None = None,
     preset: str | None = None,
+    appearance: bool = False,
     boxes: Location | None = None,
     detector: Location | None = None,
     scores: Location | Sequence[Location] = (),
@@ -32,10 +33,11 @@ def recognize(
     """Measure how well labelled videos are recognised, and save a model trained on all of them.
 
     `splits` holds a data set's lists. Without it, a manifest's splits are used, or else folds.
+    With `appearance`, a pretrained network's embeddings join the trajectories.
     The tubes of the run `detector` mask the actors; their scores, and those in the tables
     `scores`, are fused with the SVMs'.
     """
-    settings = resolve_settings(settings, method, preset)
+    settings = resolve_settings(settings, method, preset, appearance)
     run = run_for("recognize", out, boxes=boxes, detector=detector, scores=scores)
     saved = None if detector is None else SavedDetector.load(detector)
     experiment = Experiment(videos, splits, saved, scores, settings)
@@ -55,6 +57,8 @@ def recognize(
             if saved:
                 own = saved.settings_under(settings)
                 found = found | transforms.DetectTubes(out, saved.run, own, write_videos=False)
+            if settings.appearance.model:
+                found = found | transforms.EmbedVideos(out, settings, write_videos=False)
             tracked = found | transforms.ExtractTrajectories(out, settings)
             fitted = tracked | transforms.FitCodebooks(out, settings)
             encoded = fitted | transforms.EncodeVideos(out, settings, codebooks=fitted.codebooks)

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from motionbeam.encoding.layout import channels
 from motionbeam.execution.disk import require_room
+from motionbeam.execution.extras import require_extra
 from motionbeam.execution.job import Job
 from motionbeam.execution.runner import Runner
 from motionbeam.schemas.settings import Settings
@@ -14,7 +15,7 @@ from motionbeam.steps.learning.vectors import MODEL_VECTORS
 from motionbeam.steps.person_masks import PersonMasks
 from motionbeam.store.run_folder import RunFolder
 
-_SHAPE_VECTORS = ("seed", "video", "trajectories", "storage", "encoding", "folds")
+_SHAPE_VECTORS = ("seed", "video", "trajectories", "appearance", "storage", "encoding", "folds")
 
 
 @contextlib.contextmanager
@@ -30,6 +31,8 @@ def tracking_job(
     job = Job(run, runner, [*reads, *masks.reads])
     if job.workers.is_local:
         masks.require_libraries()
+        if settings.appearance.model:
+            require_extra("appearance")
     with job.running():
         if sizes and settings.job.check_disk:
             job.reserve_disk(num_bytes := _vector_bytes(run, settings, sizes))

@@ -99,7 +99,7 @@ def train_detector(
     with run.claim(), contextlib.ExitStack() as ending:
         ending.callback(children.stop)
         files.remove_folder(tally.folder)
-        run.withdraw("videos", "errors", "trajectories", "tubes", *LEARNT_TABLES)
+        run.withdraw("videos", "errors", "trajectories", "embeddings", "tubes", *LEARNT_TABLES)
         run.write_settings(settings)
         summary = training.train_detector(
             listed,

@@ -132,7 +132,16 @@ def _videos(results: Results, index: Mapping[str | None, int]) -> dict[str, list
             ]
             for some in tests
         ]
-        columns["lead"] = [max((row["lead"] or 0 for row in some), default=None) for some in tests]
+        # Of a video's tests, the least confident is shown.
+        least = [min(some, key=lambda row: row["confidence"] or 0, default={}) for some in tests]
+        columns["confidence"] = [_rounded(row.get("confidence")) for row in least]
+        columns["runnerUp"] = [row.get("runner_up") for row in least]
+        if not any(columns["confidence"]):  # as in older runs, and after fusion
+            columns["lead"] = [row.get("lead") for row in least]
+        columns["note"] = [
+            ", ".join(filter(None, [note, "unfamiliar" if row.get("is_unfamiliar") else ""]))
+            for note, row in zip(columns["note"], least, strict=True)
+        ]
     if timelines:
         columns["found"] = [packed(timelines.found.get(video_id, ())) for video_id in ids]
         columns["truth"] = [packed(timelines.true.get(video_id, ())) for video_id in ids]
@@ -143,6 +152,10 @@ def _videos(results: Results, index: Mapping[str | None, int]) -> dict[str, list
     return {"id": ids, "frames": [row["num_frames"] for row in rows]} | {
         name: values for name, values in columns.items() if any(values)
     }
+
+
+def _rounded(share: float | None) -> float | None:
+    return None if share is None else round(100 * share, 1)
 
 
 def _note(row: Mapping[str, Any]) -> str:

@@ -1,5 +1,6 @@
 """What the report shows of the `predictions` table."""
 
+import json
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -10,7 +11,7 @@ import pyarrow as pa
 from motionbeam.metrics.average_precision import best_first
 from motionbeam.report.curves import precision_curve
 from motionbeam.report.mistakes import MAX_MISTAKES, Mistake
-from motionbeam.schemas.tables import to_matrix
+from motionbeam.schemas.tables import CLASSES_KEY, to_matrix
 
 
 class PredictionSummary:
@@ -29,13 +30,22 @@ class PredictionSummary:
         self.rows = predictions.drop_columns("scores").to_pylist()
         self._is_scored = predictions["scores"].is_valid().to_numpy()
         self._classes, known = classes, set(classes or ())
+        order = classes or json.loads((predictions.schema.metadata or {}).get(CLASSES_KEY, "[]"))
         self._is_pooled, unscored = is_pooled, set(unscored)
         self._scores: np.ndarray = np.empty((0, len(known)))
-        leads = np.zeros(len(self.rows))
+        leads, ranks = np.zeros(len(self.rows)), np.zeros((len(self.rows), 2), int)
         if self._is_scored.any():
             self._scores = to_matrix(predictions["scores"].drop_null())
             leads[self._is_scored] = np.ptp(np.sort(self._scores)[:, -2:], axis=1)
-        for row, lead in zip(self.rows, leads.tolist(), strict=True):
+            ranks[self._is_scored] = np.argsort(-self._scores)[:, :2]
+        for row, lead, best, is_scored in zip(
+            self.rows, leads.tolist(), ranks, self._is_scored, strict=True
+        ):
+            # An unfamiliar video has no label, so its runner-up is its nearest class.
+            others = [order[rank] for rank in best] if order and is_scored else []
+            row["runner_up"] = next((name for name in others if name != row["predicted"]), None)
+            row["is_unfamiliar"] = bool(is_scored and not row["predicted"])
+            row.setdefault("confidence", None)  # an older run has none
             label = "" if row["video_id"] in unscored else row["label"] or ""
             names = [label] if label in known else label.split("; ")
             row["labels"] = [name for name in names if name in known]
@@ -73,18 +83,24 @@ class PredictionSummary:
         return curves
 
     def mistakes(self) -> list[Mistake]:
-        """The wrong labels that lead the runner-up by most, one for each video."""
+        """The most confident wrong labels, one for each video."""
         wrong = [row for row in self.rows if row["predicted"] and self.is_wrong(row)]
         worst: dict[str, dict[str, Any]] = {}
-        for row in sorted(wrong, key=lambda row: -(row["lead"] or 0)):
+        for row in sorted(wrong, key=lambda row: (-(row["confidence"] or 0), -(row["lead"] or 0))):
             worst.setdefault(row["video_id"], row)
         return [
             Mistake(
                 row["video_id"],
                 f"{row['label']}, taken for {row['predicted']}",
-                "It has no trajectories"
-                if row["lead"] is None
-                else f"{row['lead']:.2f} ahead of the next class",
+                _certainty(row),
             )
             for row in list(worst.values())[:MAX_MISTAKES]
         ]
+
+
+def _certainty(row: dict[str, Any]) -> str:
+    if row["confidence"] is not None:
+        return f"{row['confidence']:.0%} sure; the runner-up is {row['runner_up']}"
+    if row["lead"] is None:
+        return "It has no trajectories"
+    return f"{row['lead']:.2f} ahead of the next class"

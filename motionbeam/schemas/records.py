@@ -176,7 +176,7 @@ class FailedVideo:
 
 @dataclass(frozen=True)
 class Prediction:
-    """A row of `predictions`. A video that failed, or cannot be judged, has no `predicted`."""
+    """A row of `predictions`. One with `scores` but no `predicted` is of an unfamiliar video."""
 
     video_id: str
     split: int | None
@@ -184,6 +184,7 @@ class Prediction:
     predicted: str | None = None
     scores: Sequence[float] | None = None  # one for each class
     num_trajectories: int | None = None
+    confidence: float | None = None  # the chance that `predicted` is right
 
 
 @dataclass(frozen=True)

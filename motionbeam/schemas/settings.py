@@ -169,6 +169,11 @@ class FusionSettings(Section):
 
 
 @dataclass(frozen=True)
+class PredictionSettings(Section):
+    force_choice: bool = False  # `predict` labels even a video that is unlike all it has learnt
+
+
+@dataclass(frozen=True)
 class TimelineSettings(Section):
     """The windows that `predict` labels."""
 
@@ -221,6 +226,7 @@ class Settings(TubeSettings):
     svm: SvmSettings = field(default_factory=SvmSettings)
     dataset: DatasetSettings = field(default_factory=DatasetSettings)
     fusion: FusionSettings = field(default_factory=FusionSettings)
+    prediction: PredictionSettings = field(default_factory=PredictionSettings)
     timeline: TimelineSettings = field(default_factory=TimelineSettings)
     folds: FoldSettings = field(default_factory=FoldSettings)
     job: JobSettings = field(default_factory=JobSettings)
@@ -233,6 +239,10 @@ PRESETS: dict[str, dict[str, Any]] = {
 }
 
 
+# Beside appearance, smaller codebooks cost no accuracy.
+_FAST_WITH_APPEARANCE = {"encoding": {"num_components": 128, "num_samples": 64_000}}
+
+
 def resolve_settings(
     settings: Settings | Mapping[str, Any] | None,
     method: str | None = None,
@@ -243,10 +253,13 @@ def resolve_settings(
     if preset is not None and preset not in PRESETS:
         raise UsageError(f"there is no preset '{preset}'; choose from {', '.join(PRESETS)}")
     base = PRESETS[preset] if preset else {}
+    given = settings if isinstance(settings, Settings) else Settings().updated(settings or {})
+    model = given.appearance.model or (DEFAULT_NETWORK if appearance else None)
+    if preset and model:
+        base = base | _FAST_WITH_APPEARANCE
     if isinstance(settings, Settings):
         settings = settings.updated(base)
     else:
         settings = Settings().updated(base).updated(settings or {})
-    if appearance and not settings.appearance.model:
-        settings = settings.updated({"appearance": {"model": DEFAULT_NETWORK}})
+    settings = settings.updated({"appearance": {"model": model}})
     return settings.updated({"trajectories": {"method": method}}) if method else settings

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 FORMAT_VERSION = 1
 FORMAT_VERSION_KEY = "motionbeam.format_version"
+CLASSES_KEY = b"motionbeam.classes"  # in the metadata of `predictions`: the order of its scores
 
 CROP_COLUMNS = ("crop_x1", "crop_y1", "crop_x2", "crop_y2")
 DESCRIPTOR_COLUMNS = ("shape", "hog", "hof", "mbh_x", "mbh_y")
@@ -73,6 +74,7 @@ PREDICTIONS = _schema(
     predicted=pa.string(),
     scores=FLOAT_LIST,
     num_trajectories=pa.int64(),
+    confidence=pa.float64(),
 )
 
 TIMELINE = _schema(
@@ -84,6 +86,7 @@ TIMELINE = _schema(
     predicted=pa.string(),
     scores=FLOAT_LIST,
     num_trajectories=pa.int64(),
+    confidence=pa.float64(),
 )
 
 WINDOW_VECTORS = _schema(

@@ -55,18 +55,20 @@ class PersonMasks:
     @property
     def reads(self) -> list[str]:
         """The files and folders that workers will read."""
-        models = [
-            self._detector and self._detector.folder,
-            local_folder(self._settings.people.model),
-        ]
+        named = self._settings.people.model, self._settings.appearance.model
+        models = [self._detector.folder if self._detector else None, *map(local_folder, named)]
         boxes = (video.boxes.uris[0] for video in self.videos if video.boxes)
         return [*filter(None, models), *boxes, *(video.uri for video in self.videos)]
 
     @property
     def unused_tables(self) -> list[str]:
         """Those of an earlier job that this one will not fill."""
-        is_stored = self._settings.storage.keep_trajectories
-        return ["tubes"] * (not self._detector) + ["trajectories"] * (not is_stored)
+        is_filled = {
+            "tubes": self._detector,
+            "embeddings": self._settings.appearance.model,
+            "trajectories": self._settings.storage.keep_trajectories,
+        }
+        return [table for table in is_filled if not is_filled[table]]
 
     def require_libraries(self) -> None:
         if self._detector:

@@ -11,7 +11,7 @@ from motionbeam.schemas.locations import Location
 from motionbeam.schemas.records import Prediction
 from motionbeam.schemas.settings import Settings, resolve_settings
 from motionbeam.steps.learning import classifiers, prediction
-from motionbeam.steps.learning.classifiers import TrainedClassifier, Variant
+from motionbeam.steps.learning.classifiers import LOOKS, WHOLE, TrainedClassifier
 from motionbeam.steps.learning.saved_classifier import load_classifier, save_classifier
 from motionbeam.store import files
 from motionbeam.store.run_folder import RunFolder
@@ -69,9 +69,9 @@ class TrainClassifier(Transform):
 def _save(outcomes: list[Outcome[TrainedClassifier]], run: RunFolder) -> Iterator[Any]:
     files.remove_folder(run.path(classifiers.KERNEL_BLOCKS))
     for classifier in (outcome.record for outcome in outcomes):
-        if classifier.description:
-            svm = classifier.files[Variant()]
-            save_classifier(run, classifier.description, classifier.codebooks, svm)
+        if description := classifier.description:
+            svms = classifier.files[WHOLE], classifier.files.get(LOOKS)
+            save_classifier(run, description, classifier.codebooks, *svms, classifier.calibration)
         yield classifier
 
 
@@ -96,15 +96,15 @@ class ClassifyVideos(Transform):
         if not isinstance(settings, Settings):
             settings = saved.settings_under(settings or {})
         self.settings = settings
-        self._arrays, self._labeller = saved.arrays, saved.labeller
+        self._judge = prediction.Judge(saved.labeller, saved.arrays, saved.calibration, settings)
 
     def expand(self, given: Videos) -> Results:
         run, settings, (videos, errors) = self._run, self.settings, unpack(given)
-        finish = functools.partial(prediction.finish_prediction, labeller=self._labeller, run=run)
+        finish = functools.partial(prediction.finish_prediction, judge=self._judge, run=run)
         classified = (
             videos
-            | beam.Map(prediction.plan_prediction, self._arrays, run, settings)
-            | RunTasks(prediction.prediction_stage(self._labeller, settings), run)
+            | beam.Map(prediction.plan_prediction, self._judge, run)
+            | RunTasks(prediction.prediction_stage(self._judge), run)
             | Finish("encode", finish, prediction.ClassifiedVideo, run, errors)
         )
         if settings.storage.keep_trajectories:

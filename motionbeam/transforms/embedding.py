@@ -36,11 +36,8 @@ class EmbedVideos(Transform):
         self._write_videos = write_videos
 
     def expand(self, given: Videos) -> Results:
-        run, settings, found = (
-            self._run,
-            self._settings,
-            inspected(given, self._run, self._settings),
-        )
+        run, settings = self._run, self._settings
+        found = inspected(given, run, settings)
         finish = functools.partial(embedding.finish_embedding, reports_damage=self._write_videos)
         embedded = (
             found.videos

@@ -19,6 +19,11 @@ function showVideos(videos) {
       value: (row) => videos.predicted[row].map(([index]) => className(index)).join(", "),
       show: (row) => [...new Map(videos.predicted[row]).entries()].flatMap(verdict),
     },
+    videos.confidence && {
+      ...numbers("Confidence", (row) => videos.confidence[row]),
+      show: (row) => videos.confidence[row] === null ? "" : percentBar(videos.confidence[row]),
+    },
+    text("Runner-up", "runnerUp"),
     videos.lead && { ...numbers("Lead", (row) => videos.lead[row]), show: (row) => videos.lead[row]?.toFixed(2) },
     numbers("Frames", (row) => videos.frames[row]),
     videos.trajectories && numbers("Trajectories", (row) => videos.trajectories[row]),

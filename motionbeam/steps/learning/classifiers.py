@@ -1,32 +1,43 @@
-"""Plan each split's kernel blocks and SVMs, and the model's, and read their predictions."""
+"""Plan each split's kernel blocks, calibration and SVMs, and the model's, and read predictions."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from motionbeam import keys
-from motionbeam.classify.labelling import Labeller
-from motionbeam.encoding.layout import WHOLE_VIDEO, Channel, chosen_channels
-from motionbeam.execution.tasks import Plan, Stage, each
+from motionbeam.classify.labelling import Labeller, Opinion
+from motionbeam.datasets.folds import group_videos
+from motionbeam.encoding.layout import APPEARANCE, WHOLE_VIDEO, Channel, chosen_channels
+from motionbeam.execution.tasks import Plan, Stage, Task, each
 from motionbeam.schemas.records import FailedVideo, Prediction
 from motionbeam.schemas.settings import Settings
 from motionbeam.steps.learning import svms
+from motionbeam.steps.learning.calibration import (
+    MOVING,
+    STILL,
+    CalibrationTask,
+    calibrate,
+    sample_for_calibration,
+)
 from motionbeam.steps.learning.saved_classifier import describe_classifier
 from motionbeam.steps.learning.training_sets import TrainingSet, require_learnable, training_sets
 from motionbeam.steps.learning.vectors import EncodedVideo
 from motionbeam.store.arrays import read_arrays
 from motionbeam.store.run_folder import RunFolder
 
-KERNEL_BLOCKS, SVMS = "cache/gram", "cache/svms"
-COMBINED = "combined"
+KERNEL_BLOCKS, SVMS, CALIBRATIONS = "cache/gram", "cache/svms", "cache/calibrations"
+COMBINED = "combined"  # all the chosen descriptors of trajectories
 
 
 class Variant(NamedTuple):
-    """SVMs on the channels of one name, or on all that the settings choose."""
+    """SVMs on the channels of one name, or on several."""
 
-    channels: str = COMBINED
+    channels: str
     has_pyramid: bool = True
+
+
+WHOLE, MOTION, LOOKS = Variant("whole"), Variant(COMBINED), Variant(APPEARANCE)
 
 
 @dataclass(frozen=True)
@@ -35,19 +46,45 @@ class TrainedClassifier:
     labeller: Labeller
     codebooks: tuple[str, ...]
     files: Mapping[Variant, str]  # of a split's scores, or of the model's arrays
+    calibration: str  # its file
     # Each test video, as yet unlabelled, and whether the files hold scores for it.
     test: Sequence[tuple[Prediction, bool]]
     description: Mapping[str, Any] | None  # of the model
 
-    def predictions(self, variant: Variant = Variant()) -> Iterator[Prediction]:  # noqa: B008
-        margins = iter(read_arrays(self.files[variant])["scores"].tolist() if self.test else ())
+    def predictions(self, variant: Variant = WHOLE) -> Iterator[Prediction]:
+        """A class is always chosen. Only the whole classifier has a confidence."""
+        if not self.test:
+            return
+        calibration = read_arrays(self.calibration) if variant == WHOLE else {}
+
+        def opinions(own: Variant, kind: str) -> list[Opinion]:
+            [sharpness] = calibration.get(f"{kind}.sharpness", [None])
+            margins = read_arrays(self.files[own])["scores"].tolist()
+            return [Opinion(one, sharpness) for one in margins]
+
+        if_moving, by_looks = opinions(variant, MOVING), variant in (WHOLE, LOOKS)
+        if_still = opinions(LOOKS, STILL) if by_looks and LOOKS in self.files else None
+        rows = iter(range(len(if_moving)))
         for blank, is_scored in self.test:
-            yield self.labeller.label(blank, next(margins)) if is_scored else blank
+            if is_scored:
+                is_still, row = not blank.num_trajectories, next(rows)
+                own = if_still if is_still else if_moving
+                verdict = self.labeller.judge(own[row] if own else None, is_still)
+                blank = replace(blank, **verdict._asdict())
+            yield blank
+
+    def appearance_weight(self) -> float:
+        return float(read_arrays(self.calibration)[f"{MOVING}.weight"][0])
 
 
 def kernel_stage(settings: Settings) -> Stage:
-    function = each(svms.compute_kernel_block, settings=settings)
-    return Stage("gram", "Comparing videos", function, (KERNEL_BLOCKS, SVMS))
+    function = each(_compare_videos, settings=settings)
+    return Stage("gram", "Comparing videos", function, (KERNEL_BLOCKS, CALIBRATIONS, SVMS))
+
+
+def _compare_videos(task: Task, settings: Settings) -> None:
+    function: Any = calibrate if isinstance(task, CalibrationTask) else svms.compute_kernel_block
+    function(task, settings)
 
 
 def svm_stage(settings: Settings) -> Stage:
@@ -61,74 +98,110 @@ def plan_classifiers(
     run: RunFolder,
     settings: Settings,
 ) -> Iterator[Plan[Plan[TrainedClassifier]]]:
-    """For each set, the plan of its kernel blocks. That plan's record is the plan of its SVMs."""
+    """For each set, the plan of its kernel and calibration, whose record is that of its SVMs."""
     sets = training_sets(videos, settings)
     moves = [any(video.num_trajectories for video in one.train) for one in sets]
-    require_learnable(sets, moves, videos, errors)
+    require_learnable(sets, moves, videos, errors, settings)
     classes = classes or sorted({label for one in videos for label in one.source.video.labels})
-    return (_plan(one, classes, run, settings) for one in sets)
+    sources = {video.video_id: video.source for one in sets for video in one.train}
+    groups = group_videos(
+        [sources[video_id].video for video_id in sorted(sources)],
+        settings.folds.group_by,
+        {video_id: source.digest for video_id, source in sources.items()},
+    ).groups
+    return (_plan(one, classes, groups, run, settings) for one in sets)
 
 
 def _plan(
-    videos: TrainingSet[EncodedVideo], classes: Sequence[str], run: RunFolder, settings: Settings
+    videos: TrainingSet[EncodedVideo],
+    classes: Sequence[str],
+    groups: Mapping[str, str],
+    run: RunFolder,
+    settings: Settings,
 ) -> Plan[Plan[TrainedClassifier]]:
     split, train = videos.split, videos.train
+    numbers = {label: number for number, label in enumerate(classes)}
 
     def vectors(some: Iterable[EncodedVideo]) -> list[str]:
         return [video.vectors[split].url for video in some if video.vectors]
+
+    def classes_of(some: Iterable[EncodedVideo]) -> list[list[int]]:
+        return [[numbers[label] for label in video.source.video.labels] for video in some]
 
     def per_class(some: Iterable[EncodedVideo]) -> list[int]:
         counts = Counter(label for video in some for label in video.source.video.labels)
         return [counts[label] for label in classes]
 
     moving = [video for video in train if video.num_trajectories]
-    training, test = vectors(moving), vectors(videos.test)
-    still = (video for video in train if video.status == "still")
+    still = [video for video in train if not video.num_trajectories]
     labeller = Labeller(classes, per_class(moving), per_class(still))
-    has_kernel = len(moving) * (len(moving) + len(test)) <= settings.svm.max_kernel_videos**2
+    learnt = moving + still if settings.appearance.model else moving
+    training, test = vectors(learnt), vectors(videos.test)
+    has_kernel = len(learnt) * (len(learnt) + len(test)) <= settings.svm.max_kernel_videos**2
     blocks = dict(_kernel_blocks(videos.title, training, test, run, settings)) if has_kernel else {}
     labels = [video.source.video.labels for video in train]
     key = keys.training_set_key([*vectors(train), *test], labels, classes, has_kernel, settings)
-    numbers = {label: number for number, label in enumerate(classes)}
-    classes_of = [[numbers[label] for label in video.source.video.labels] for video in moving]
-    tasks = {
-        variant: svms.SvmTask(
+
+    sample = sample_for_calibration(learnt, settings.seed)
+    own_groups, chosen = [groups[video.video_id] for video in sample], chosen_channels(settings)
+    calibration_key = keys.calibration_key(key, chosen, own_groups)
+    calibration = CalibrationTask(
+        name=f"calibration of {videos.title}",
+        outputs=(run.path(CALIBRATIONS, f"{calibration_key}.safetensors"),),
+        cost=2 * len(sample) ** 2,
+        vectors=vectors(sample),
+        num_moving=sum(bool(video.num_trajectories) for video in sample) or len(sample),
+        classes_of=classes_of(sample),
+        num_classes=len(classes),
+        groups=own_groups,
+        is_model=split is None,
+    )
+    tasks, members = {}, classes_of(learnt)
+    for variant, channels in _variants(settings, is_model=split is None).items():
+        has_looks = channels[-1].name == APPEARANCE  # whose weight the calibration chooses
+        name = keys.svm_key(calibration_key if has_looks else key, channels)
+        tasks[variant] = svms.SvmTask(
             name=f"{variant.channels} SVMs of {videos.title}",
-            outputs=(run.path(SVMS, f"{keys.svm_key(key, channels)}.safetensors"),),
+            outputs=(run.path(SVMS, f"{name}.safetensors"),),
             cost=len(training) ** 2,
             training=training,
-            classes_of=classes_of,
+            classes_of=members if variant == LOOKS or not moving else members[: len(moving)],
             num_classes=len(classes),
             test=test,
             channels=channels,
+            calibration=calibration.outputs[0] if has_looks else None,
             blocks=[(*corner, task.outputs[0]) for corner, task in blocks.items()],
             is_model=split is None,
         )
-        for variant, channels in _variants(settings, is_model=split is None).items()
-    }
     classifier = TrainedClassifier(
         split,
         labeller,
         train[0].vectors[split].codebooks,
         {variant: task.outputs[0] for variant, task in tasks.items()},
+        calibration.outputs[0],
         [(video.blank_prediction(split), bool(video.vectors)) for video in videos.test],
         describe_classifier(train, labeller, settings) if split is None else None,
     )
-    # With one name among the channels, its variant and the combined one are the same task.
-    distinct = list({task.outputs: task for task in tasks.values()}.values())
-    return Plan(Plan(classifier, distinct), list(blocks.values()), list(classifier.files.values()))
+    distinct = list({task.outputs: task for task in tasks.values()}.values())  # some are the same
+    goals = [*classifier.files.values(), classifier.calibration]
+    return Plan(Plan(classifier, distinct), [*blocks.values(), calibration], goals)
 
 
 def _variants(settings: Settings, is_model: bool) -> dict[Variant, list[Channel]]:
-    """The chosen channels together and, for a split, also by name and without the pyramid."""
-    variants = {Variant(): chosen_channels(settings)}
-    for channel in () if is_model else variants[Variant()]:
-        variants.setdefault(Variant(channel.name), []).append(channel)
-    for variant, own in () if is_model else list(variants.items()):
+    """The chosen channels, and any appearance alone. A split also compares the descriptors."""
+    variants: dict[Variant, list[Channel]] = {}
+    motion = [one for one in chosen_channels(settings) if one.name != APPEARANCE]
+    if not is_model:
+        for channel in motion:
+            variants.setdefault(Variant(channel.name), []).append(channel)
+        variants[MOTION] = motion
+    for variant, own in list(variants.items()):
         plain = [channel for channel in own if channel.grid == WHOLE_VIDEO]
         if 0 < len(plain) < len(own):
             variants[variant._replace(has_pyramid=False)] = plain
-    return variants
+    if settings.appearance.model:
+        variants[LOOKS] = chosen_channels(settings)[-1:]
+    return variants | {WHOLE: chosen_channels(settings)}
 
 
 def _kernel_blocks(

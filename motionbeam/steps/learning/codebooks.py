@@ -3,7 +3,10 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from motionbeam import keys
+from motionbeam.encoding.layout import descriptor_sizes
 from motionbeam.execution.tasks import Outcome, Plan, Stage, Task, each
 from motionbeam.schemas.records import FailedVideo
 from motionbeam.schemas.settings import Settings
@@ -55,15 +58,17 @@ def plan_codebooks(
         require_same_method(video, settings)
     sets, is_stored = training_sets(videos, settings), settings.storage.keep_trajectories
     sampled = [_sampled(one, is_stored) for one in sets]
-    require_learnable(sets, list(map(bool, sampled)), videos, errors)
-    sampling = samples.shared_sample_tasks(sampled, run, settings) if is_stored else []
+    require_learnable(sets, list(map(bool, sampled)), videos, errors, settings)
+    moving = list(filter(None, sampled))
+    sampling = samples.shared_sample_tasks(moving, run, settings) if is_stored and moving else []
     codebooks, tasks = [], {}  # sets with the same training videos share their tasks
     for one, own in zip(sets, sampled, strict=True):
         sources = sampling or [video.sample for video in own if isinstance(video, SampledVideo)]
         encoding, video_ids = settings.encoding, [video.video_id for video in own]
-        num_filled = min(encoding.num_components, encoding.components_per_video * len(own))
+        num_filled = min(encoding.num_components, encoding.components_per_video * len(own) or 1)
         video_keys = [video.key for video in own]
-        key = keys.codebooks_key(video_keys, sources[0].max_rows, num_filled, settings)
+        rows_per_video = sources[0].max_rows if sources else None
+        key = keys.codebooks_key(video_keys, rows_per_video, num_filled, settings)
         urls = tuple(run.path(CODEBOOKS, f"{key}-{name}.safetensors") for name in DESCRIPTORS)
         codebooks.append(Codebooks(one.split, urls))
         for name, url in zip(DESCRIPTORS, urls, strict=True):
@@ -94,9 +99,11 @@ def fit_codebook(task: CodebookTask, settings: Settings) -> None:
     from motionbeam.encoding.fisher import FisherCodebook
 
     encoding = settings.encoding.updated({"num_components": task.num_filled})
-    sample = samples.read_sample(
-        task.samples, task.video_ids, task.descriptor, encoding.sample_size
-    )
+    if task.video_ids:
+        size = encoding.sample_size
+        sample = samples.read_sample(task.samples, task.video_ids, task.descriptor, size)
+    else:  # every training video is still, so the classifier will go by appearance alone
+        sample = np.zeros((1, descriptor_sizes(settings.trajectories)[task.descriptor]), np.float32)
     codebook = CODEBOOKS[encoding.method].fit(sample, encoding, settings.seed)
     if isinstance(codebook, FisherCodebook):
         codebook = codebook.padded(settings.encoding.num_components)

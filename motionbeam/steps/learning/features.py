@@ -9,11 +9,13 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 import numpy as np
+import pyarrow as pa
 
 from motionbeam.encoding.layout import Encoded, Window, parse_grids
 from motionbeam.schemas.settings import Settings
-from motionbeam.schemas.tables import DESCRIPTOR_COLUMNS, DESCRIPTORS
+from motionbeam.schemas.tables import DESCRIPTOR_COLUMNS, DESCRIPTORS, to_matrix
 from motionbeam.steps.extraction import TrackedVideo, descriptor_matrix, trajectory_rows
+from motionbeam.store import parquet
 from motionbeam.store.arrays import read_arrays
 
 if TYPE_CHECKING:
@@ -59,7 +61,28 @@ def trajectory_features(
         yield from ((request, encoded) for encoded in encoder.finish())
 
 
-SOURCES: Sequence[FeatureSource] = (trajectory_features,)  # in the order of their channels
+def appearance_features(
+    video: TrackedVideo, requests: Sequence[Request], settings: Settings, summary: Counter[str]
+) -> Iterator[tuple[int, Encoded]]:
+    """One channel: the mean direction of the embeddings, by how much of the window each shows."""
+    assert video.source.embeddings
+    rows = pa.concat_tables(map(parquet.read_table, video.source.embeddings.files))
+    starts, stops = rows["start_frame"].to_numpy(), rows["end_frame"].to_numpy() + 1
+    directions = _unit(to_matrix(rows["embedding"]))
+    for request, (_, windows) in enumerate(requests):
+        for start, stop in windows:
+            near = slice(np.searchsorted(stops, start, "right"), np.searchsorted(starts, stop))
+            shown = stops[near].clip(max=min(stop, stops[-1])) - starts[near].clip(start)
+            yield request, Encoded((start, stop), 0, _unit(shown.astype("f") @ directions[near]))
+
+
+def _unit(vectors: np.ndarray) -> np.ndarray:
+    return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True).clip(1e-12)
+
+
+def feature_sources(settings: Settings) -> list[FeatureSource]:
+    """In the order of their channels."""
+    return [trajectory_features, *([appearance_features] if settings.appearance.model else [])]
 
 
 def encode_windows(
@@ -69,7 +92,7 @@ def encode_windows(
 
     The first source's parts are large, so they stream past. The others' are held.
     """
-    first, *others = (source(video, requests, settings, summary) for source in SOURCES)
+    first, *others = (one(video, requests, settings, summary) for one in feature_sources(settings))
     held = [{(request, one.window): one.vector for request, one in parts} for parts in others]
     for request, one in first:
         vector = np.concatenate([one.vector, *(parts[request, one.window] for parts in held)])

@@ -11,7 +11,8 @@ import numpy as np
 import pyarrow as pa
 
 from motionbeam import keys
-from motionbeam.classify.labelling import Labeller
+from motionbeam.classify.familiarity import Familiarity
+from motionbeam.classify.labelling import Labeller, Opinion, Verdict
 from motionbeam.encoding.layout import Encoded, sliding_windows
 from motionbeam.execution.tasks import Outcome, Plan, Stage, Task, each
 from motionbeam.schemas.clock import Clock
@@ -19,6 +20,7 @@ from motionbeam.schemas.records import FailedVideo, Prediction
 from motionbeam.schemas.settings import Settings
 from motionbeam.schemas.tables import TIMELINE, WINDOW_VECTORS, to_float_lists
 from motionbeam.steps.extraction import TrackedVideo
+from motionbeam.steps.learning.calibration import MOVING, STILL, part_for, with_unit_channels
 from motionbeam.steps.learning.codebooks import Codebooks
 from motionbeam.steps.learning.features import Request, encode_windows
 from motionbeam.steps.learning.svms import margins
@@ -30,14 +32,49 @@ from motionbeam.steps.learning.vectors import (
     with_vectors,
     write_vector,
 )
-from motionbeam.steps.summaries import read_summary
+from motionbeam.steps.summaries import add_summary, read_summary
 from motionbeam.store import parquet
 from motionbeam.store.arrays import read_arrays
 from motionbeam.store.run_folder import RunFolder
 
 BATCH_WINDOWS = 64
 
-_load_model = functools.lru_cache(maxsize=1)(read_arrays)  # a file's name is its content's key
+_load = functools.lru_cache(maxsize=2)(read_arrays)  # a file's name is its content's key
+
+
+@dataclass(frozen=True)
+class Judge:
+    """A saved classifier, which labels vectors."""
+
+    labeller: Labeller
+    arrays: str  # its files
+    calibration: str | None
+    settings: Settings
+
+    def verdicts(self, batch: Sequence[Encoded]) -> list[Verdict]:
+        vectors = np.array([one.vector for one in batch])
+        if_moving = self._opinions(vectors, MOVING)
+        by_looks = self.settings.appearance.model
+        if_still = self._opinions(vectors, STILL) if by_looks else [None] * len(batch)
+        return [
+            self.labeller.judge(moving if one.num_trajectories else still, not one.num_trajectories)
+            for one, moving, still in zip(batch, if_moving, if_still, strict=True)
+        ]
+
+    def _opinions(self, vectors: np.ndarray, kind: str) -> Sequence[Opinion | None]:
+        model = _load(self.arrays)
+        scores = margins(vectors, part_for(STILL, model) if kind == STILL else model).tolist()
+        found = part_for(kind, _load(self.calibration)) if self.calibration else {}
+        [sharpness] = found.get("sharpness", [None])
+        accepted = np.ones((len(scores), len(scores[0])), bool)
+        if sharpness is not None:
+            familiarity = Familiarity(*(found[name] for name in Familiarity._fields))
+            accepted = familiarity.accepts(with_unit_channels(vectors, self.settings))
+        is_forced = self.settings.prediction.force_choice
+        return [
+            Opinion(own, sharpness, None if is_forced else is_familiar)
+            for own, is_familiar in zip(scores, accepted.tolist(), strict=True)
+        ]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,23 +85,22 @@ class ClassifiedVideo(EncodedVideo):
 
 @dataclass(frozen=True, kw_only=True)
 class PredictTask(Task):
-    video: ClassifiedVideo  # the summary of whose vector gets its `margins`
+    video: ClassifiedVideo
 
 
-def prediction_stage(labeller: Labeller, settings: Settings) -> Stage:
-    function = each(predict_video, labeller=labeller, settings=settings)
-    return encoding_stage(function, ("vectors", "timeline", "window_vectors"), settings)
+def prediction_stage(judge: Judge) -> Stage:
+    function = each(predict_video, judge=judge)
+    return encoding_stage(function, ("vectors", "timeline", "window_vectors"), judge.settings)
 
 
-def plan_prediction(
-    tracked: TrackedVideo, model: str, run: RunFolder, settings: Settings
-) -> Plan[ClassifiedVideo]:
-    """`model` is the file of its arrays."""
-    encoded = with_vectors(tracked, [(Codebooks(None, (model,)), "test")], run, settings)
+def plan_prediction(tracked: TrackedVideo, judge: Judge, run: RunFolder) -> Plan[ClassifiedVideo]:
+    settings = judge.settings
+    encoded = with_vectors(tracked, [(Codebooks(None, (judge.arrays,)), "test")], run, settings)
     video = ClassifiedVideo(**vars(encoded), prediction=encoded.blank_prediction(None))
     if not video.vectors:
         return Plan(video)
-    name = f"{keys.timeline_key(vector := video.vectors[None].url, settings)}.parquet"
+    vector = video.vectors[None].url
+    name = f"{keys.timeline_key(vector, judge.calibration, settings)}.parquet"
     tables = ["timeline", *["window_vectors"] * settings.timeline.keep_vectors]
     video = replace(video, windows=[run.path(table, name) for table in tables])
     outputs, cost = (vector, *video.windows), encoding_cost(video, 2)
@@ -72,22 +108,30 @@ def plan_prediction(
 
 
 def finish_prediction(
-    outcome: Outcome[ClassifiedVideo], labeller: Labeller, run: RunFolder
+    outcome: Outcome[ClassifiedVideo], judge: Judge, run: RunFolder
 ) -> list[ClassifiedVideo | FailedVideo]:
     video, *damage = finish_encoding(outcome, run)
     if isinstance(video, FailedVideo):
         return [video]
     prediction = video.blank_prediction(None)
     if video.vectors:
-        prediction = labeller.label(prediction, read_summary(video.vectors[None].url)["margins"])
+        prediction = replace(prediction, **_stored_verdict(video, judge)._asdict())
     else:
         run.set_aside(video.windows)
     return [replace(video, prediction=prediction), *damage]
 
 
-def predict_video(task: PredictTask, labeller: Labeller, settings: Settings) -> None:
+def _stored_verdict(video: ClassifiedVideo, judge: Judge) -> Verdict:
+    """It is in the summary of the timeline. A model without calibration needs only the margins."""
+    if judge.calibration:
+        return Verdict(*read_summary(video.windows[0])["verdict"])
+    is_still, found = not video.num_trajectories, read_summary(video.vectors[None].url)
+    return judge.labeller.judge(None if is_still else Opinion(found["margins"]), is_still)
+
+
+def predict_video(task: PredictTask, judge: Judge) -> None:
     video, vector, source = task.video, task.video.vectors[None], task.video.source
-    model = _load_model(vector.codebooks[0])
+    settings = judge.settings
     first, count, clock = source.video.first_frame, source.expected_frames, source.clock
     # A window shorter than a track could pass for a still one.
     shortest = (settings.trajectories.track_length + 1) * clock.stride(settings.video.fps)
@@ -105,7 +149,7 @@ def predict_video(task: PredictTask, labeller: Labeller, settings: Settings) -> 
             if request:
                 yield encoded
             else:
-                whole.append(encoded.vector)
+                whole.append(encoded)
 
     with contextlib.ExitStack() as stack:
         timeline, *kept = (
@@ -114,33 +158,31 @@ def predict_video(task: PredictTask, labeller: Labeller, settings: Settings) -> 
         )
         encoded = windows()
         while batch := list(islice(encoded, BATCH_WINDOWS)):
-            vectors = np.array([one.vector for one in batch])
-            rows = _timeline_rows(video.video_id, clock, batch, margins(vectors, model), labeller)
+            rows = _timeline_rows(video.video_id, clock, batch, judge.verdicts(batch))
             timeline.write_table(rows)
             for writer in kept:
+                vectors = to_float_lists(np.array([one.vector for one in batch]))
                 places = rows.select(WINDOW_VECTORS.names[:-1])
-                writer.write_table(places.append_column("vector", to_float_lists(vectors)))
-    scores = margins(np.array(whole), model)[0].tolist()
-    write_vector(vector, video.video_id, whole[0], {**summary, "margins": scores})
+                writer.write_table(places.append_column("vector", vectors))
+        add_summary(timeline, {"verdict": judge.verdicts(whole)[0]})
+    if vector.url in task.outputs:
+        scores = margins(whole[0].vector[None], _load(judge.arrays))[0].tolist()
+        write_vector(vector, video.video_id, whole[0].vector, {**summary, "margins": scores})
 
 
 def _timeline_rows(
-    video_id: str, clock: Clock, batch: Sequence[Encoded], scores: np.ndarray, labeller: Labeller
+    video_id: str, clock: Clock, batch: Sequence[Encoded], verdicts: Sequence[Verdict]
 ) -> pa.Table:
-    rows = []
-    for encoded, own in zip(batch, scores.tolist(), strict=True):
-        (start, stop), count = encoded.window, encoded.num_trajectories
-        judged = labeller.scores(own, is_still=not count)
-        rows.append(
-            {
-                "video_id": video_id,
-                "start_frame": start,
-                "end_frame": stop - 1,
-                "start_seconds": float(clock.seconds(start)),
-                "end_seconds": float(clock.seconds(stop)),
-                "predicted": labeller.best(judged, is_still=not count),
-                "scores": judged,
-                "num_trajectories": count,
-            }
-        )
+    rows = [
+        {
+            "video_id": video_id,
+            "start_frame": start,
+            "end_frame": stop - 1,
+            "start_seconds": float(clock.seconds(start)),
+            "end_seconds": float(clock.seconds(stop)),
+            "num_trajectories": count,
+            **verdict._asdict(),
+        }
+        for ((start, stop), count, _), verdict in zip(batch, verdicts, strict=True)
+    ]
     return pa.Table.from_pylist(rows, TIMELINE)

@@ -1,4 +1,4 @@
-"""The saved classifier: models/classifier.json, and the safetensors file that it names."""
+"""The saved classifier: models/classifier.json, and the safetensors files that it names."""
 
 import dataclasses
 import posixpath
@@ -18,6 +18,7 @@ from motionbeam.schemas.settings import Settings, VideoSettings
 from motionbeam.schemas.storage_errors import explaining_storage_errors
 from motionbeam.schemas.tables import FORMAT_VERSION
 from motionbeam.steps.extraction import TrackedVideo
+from motionbeam.steps.learning.calibration import STILL
 from motionbeam.store import files
 from motionbeam.store.arrays import read_arrays, write_arrays
 from motionbeam.store.keys import KEY_PATTERN
@@ -25,7 +26,7 @@ from motionbeam.store.run_folder import RunFolder, check_format_version
 
 DESCRIPTION, ARRAYS_FOLDER = "models/classifier.json", "models/classifier"
 FIXED_SETTINGS = ("seed", "video", "trajectories", "encoding", "svm")
-SAVED_SETTINGS = (*FIXED_SETTINGS, "storage", "people", "timeline")
+SAVED_SETTINGS = (*FIXED_SETTINGS, "appearance", "storage", "people", "timeline")
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,9 @@ class SavedClassifier:
     given_video: Mapping[str, Any]  # that section as training was given it
     used_boxes: bool
     arrays: str  # the file of codebooks and SVMs
-    trained_on: Sequence[Content]  # an older model does not say
+    # An older model has neither of these.
+    trained_on: Sequence[Content]
+    calibration: str | None  # its file
 
     def settings_under(self, changes: Mapping[str, Any], has_boxes: bool = False) -> Settings:
         """The model's settings with a user's changes. Given boxes replace its person detector."""
@@ -52,6 +55,15 @@ class SavedClassifier:
                     f"the model fixes the '{section}' settings at {self.settings[section]}; "
                     "leave them out, or train another with `recognize`"
                 )
+        new, old = changed.appearance, trained.appearance
+        is_same = (new.fps, new.digest or old.digest) == (old.fps, old.digest)
+        if not is_same or bool(new.model) != bool(old.model):
+            how = f"with appearance at {old.fps:g} frames a second" if old.model else "on motion"
+            raise UsageError(
+                f"the model was trained {how}; leave out the 'appearance' settings, or train "
+                "another with `recognize`"
+            )
+        changed = changed.updated({"appearance": {"digest": old.digest}})
         if changed.timeline.window_seconds is None:
             return changed.updated(
                 {"timeline": {"window_seconds": trained.timeline.window_seconds}}
@@ -74,21 +86,33 @@ def describe_classifier(
 
 
 def save_classifier(
-    run: RunFolder, description: Mapping[str, Any], codebooks: Sequence[str], svm: str
+    run: RunFolder,
+    description: Mapping[str, Any],
+    codebooks: Sequence[str],
+    svms: str,
+    still_svms: str | None,
+    calibration: str,
 ) -> None:
-    withdraw_classifier(run, keeping=(name := posixpath.basename(svm)))
-    if not run.arrange(ARRAYS_FOLDER, [name]):
-        arrays = {key: one for url in (*codebooks, svm) for key, one in read_arrays(url).items()}
-        write_arrays(run.path(ARRAYS_FOLDER, name), arrays)
-    whole = {"format_version": FORMAT_VERSION, "arrays": name, **description}
-    run.write_document(DESCRIPTION, files.to_json(whole))
-
-
-def withdraw_classifier(run: RunFolder, keeping: str | None = None) -> None:
-    """Set an earlier model aside: its description first, so that it never names a missing file."""
-    if run.names(ARRAYS_FOLDER) != {keeping}:
+    """The arguments after the description are files of arrays."""
+    name, held_out = posixpath.basename(svms), posixpath.basename(calibration)
+    if run.names(ARRAYS_FOLDER) - {name, held_out}:  # so that it never names a missing file
         run.write_document(DESCRIPTION, None)
-        run.arrange(ARRAYS_FOLDER)
+    present = run.arrange(ARRAYS_FOLDER, [name, held_out])
+    if name not in present:
+        arrays = {key: one for url in (*codebooks, svms) for key, one in read_arrays(url).items()}
+        if still_svms:
+            arrays |= {f"{STILL}.{key}": one for key, one in read_arrays(still_svms).items()}
+        write_arrays(run.path(ARRAYS_FOLDER, name), arrays)
+    if held_out not in present:
+        files.write_bytes(run.path(ARRAYS_FOLDER, held_out), files.read_bytes(calibration))
+    whole = {"format_version": FORMAT_VERSION, "arrays": name, "calibration": held_out}
+    run.write_document(DESCRIPTION, files.to_json({**whole, **description}))
+
+
+def withdraw_classifier(run: RunFolder) -> None:
+    """Set an earlier model aside: its description first, so that it never names a missing file."""
+    run.write_document(DESCRIPTION, None)
+    run.arrange(ARRAYS_FOLDER)
 
 
 def _for_new_videos(videos: Sequence[TrackedVideo], settings: Settings) -> Settings:
@@ -101,6 +125,10 @@ def _for_new_videos(videos: Sequence[TrackedVideo], settings: Settings) -> Setti
     )
     fastest = max(source.info.fps for source in sources)
     seconds = statistics.median(one.num_frames / one.source.info.fps for one in videos)
+    machine = {"device": "auto", "batch_size": None}
+    if settings.appearance.model and (network := sources[0].embeddings):
+        own = {"model": redact(network.model), "digest": network.digest, "precision": "auto"}
+        settings = settings.updated({"appearance": own | machine})
     return settings.updated(
         {
             "video": {
@@ -110,8 +138,7 @@ def _for_new_videos(videos: Sequence[TrackedVideo], settings: Settings) -> Setti
             "timeline": {"window_seconds": settings.timeline.window_seconds or max(0.01, seconds)},
             "people": {
                 "model": settings.people.model and redact(settings.people.model),
-                "device": "auto",
-                "batch_size": None,
+                **machine,
             },
         }
     )
@@ -127,7 +154,8 @@ def load_classifier(run: RunFolder) -> SavedClassifier:
     try:
         description = files.read_json(url)
         check_format_version(description, redact(url))
-        if not re.fullmatch(rf"{KEY_PATTERN}\.safetensors", description["arrays"]):
+        names = [description["arrays"], *filter(None, [description.get("calibration")])]
+        if not all(re.fullmatch(rf"{KEY_PATTERN}\.safetensors", name) for name in names):
             raise ValueError("bad file name")
         classifier = SavedClassifier(
             run.url,
@@ -137,15 +165,15 @@ def load_classifier(run: RunFolder) -> SavedClassifier:
             description["used_boxes"],
             run.path(ARRAYS_FOLDER, description["arrays"]),
             list(map(tuple, description.get("trained_on", ()))),
+            run.path(ARRAYS_FOLDER, names[1]) if names[1:] else None,
         )
     except UsageError:
         raise
     except (ValueError, KeyError, TypeError) as error:
         raise UsageError(f"{redact(url)} is damaged ({error}); run `recognize` again") from None
-    try:
-        read_arrays(classifier.arrays)
-    except (FileNotFoundError, SafetensorError):
-        raise UsageError(
-            f"{classifier.arrays} is missing or damaged; copy the whole models folder"
-        ) from None
+    for url in filter(None, (classifier.arrays, classifier.calibration)):
+        try:
+            read_arrays(url)
+        except (FileNotFoundError, SafetensorError):
+            raise UsageError(f"{url} is missing or damaged; copy the whole models folder") from None
     return classifier

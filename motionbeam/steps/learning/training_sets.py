@@ -49,12 +49,13 @@ def require_learnable(
     has_trajectories: Sequence[bool],
     videos: Iterable[TrackedVideo],
     errors: Sequence[FailedVideo],
+    settings: Settings,
 ) -> None:
-    """Raise MotionbeamError unless each set has trajectories and two classes to learn from."""
+    """Raise MotionbeamError unless each set has features and two classes to learn from."""
     problems = [] if sets else ["there is no labelled video to learn from"]
     for one, has_some in zip(sets, has_trajectories, strict=True):
         labels = {label for video in one.train for label in video.source.video.labels}
-        if not (has_some and labels):
+        if not ((has_some or settings.appearance.model) and labels):
             problems.append(f"{one.title} has no training video with trajectories")
         elif len(labels) == 1:
             problems.append(f"{one.title} has usable training videos only in class '{min(labels)}'")

@@ -12,6 +12,7 @@ from motionbeam import keys
 from motionbeam.encoding.layout import parse_grids
 from motionbeam.execution.tasks import Outcome, Plan, ShardFunction, Stage, Task
 from motionbeam.schemas.clock import ENDLESS
+from motionbeam.schemas.errors import UsageError
 from motionbeam.schemas.records import FailedVideo, Prediction
 from motionbeam.schemas.settings import Settings
 from motionbeam.schemas.tables import VECTORS, to_float_lists, to_matrix
@@ -80,14 +81,26 @@ def with_vectors(
 ) -> EncodedVideo:
     """The video with the file of its vector for each of these codebooks and roles."""
     require_same_method(video, settings)
-    vectors = {}
+    vectors, video_keys = {}, [video.key, *_embeddings_key(video, settings)]
     for codebooks, role in wanted if video.is_usable else ():
-        split, key = codebooks.split, video.key
+        split = codebooks.split
         folder = MODEL_VECTORS if (split, role) == (None, "train") else "vectors"
-        name = f"{keys.vector_key(key, codebooks.files, split, role, settings)}.parquet"
+        name = f"{keys.vector_key(video_keys, codebooks.files, split, role, settings)}.parquet"
         vectors[split] = VectorFile(codebooks.files, split, role, run.path(folder, name))
     own = {name: getattr(video, name) for name in TrackedVideo.__dataclass_fields__}
     return EncodedVideo(**own, vectors=vectors)
+
+
+def _embeddings_key(video: TrackedVideo, settings: Settings) -> list[str]:
+    if not settings.appearance.model:
+        return []
+    found = video.source.embeddings
+    if not found or settings.appearance.digest not in (None, found.digest):
+        raise UsageError(
+            f"{video.video_id} has no embeddings from {settings.appearance.model}; put "
+            "EmbedVideos, with the same settings, before ExtractTrajectories"
+        )
+    return [found.key]
 
 
 def encoding_cost(video: TrackedVideo, num_vectors: int) -> float:

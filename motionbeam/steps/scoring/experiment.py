@@ -17,7 +17,7 @@ from motionbeam.schemas.records import InspectedVideo, Prediction
 from motionbeam.schemas.settings import Settings
 from motionbeam.schemas.tables import FORMAT_VERSION
 from motionbeam.steps.extraction import TrackedVideo
-from motionbeam.steps.learning.classifiers import COMBINED, TrainedClassifier, Variant
+from motionbeam.steps.learning.classifiers import LOOKS, MOTION, WHOLE, TrainedClassifier, Variant
 from motionbeam.steps.saved_detector import SavedDetector
 from motionbeam.steps.scoring.predictions_table import Fusion, Row, rows_for, write_predictions
 from motionbeam.store.run_folder import RunFolder
@@ -102,15 +102,27 @@ class Experiment:
             "measure": dataset.measure,
             **score(rows),
         }
-        for variant in sorted(classifiers[0].files, key=lambda one: one.channels == COMBINED):
+        variants = {
+            one: headline(rows_for(tested, of_variant(one))) for one in classifiers[0].files
+        }
+        whole, looks = variants.pop(WHOLE), variants.pop(LOOKS, None)
+        for variant, figures in variants.items():
             section = "per_descriptor" if variant.has_pyramid else "without_pyramid"
-            figures = headline(rows_for(tested, of_variant(variant)))
             metrics.setdefault(section, {})[variant.channels] = figures
+        if looks:
+            metrics["per_feature"] = {
+                "motion": variants[MOTION],
+                "appearance": looks,
+                "both": whole,
+            }
+            weights = {one.split: one.appearance_weight() for one in classifiers}
+            for split in metrics["splits"]:
+                split["appearance_weight"] = weights[split["split"]]
         if by_source:
             metrics["per_source"] = {name: headline(own) for name, own in by_source.items()}
         if dataset.warnings:
             metrics["warnings"] = dataset.warnings
-        write_predictions(run, rows, metrics, self._settings)
+        write_predictions(run, rows, self.classes, metrics, self._settings)
         return [*self._fusion.notes, *dataset.warnings]
 
     def _with_splits(self, digests: Mapping[str, str]) -> Dataset:

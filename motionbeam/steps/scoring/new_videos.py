@@ -48,7 +48,15 @@ class NewVideos:
         if self._detector and trained is not None:
             trained |= self._detector.seen_content(sources)
         metrics, notes = score_new_videos(rows, self.videos, classes, trained)
-        write_predictions(run, rows, metrics, self._settings)
+        write_predictions(run, rows, classes, metrics, self._settings)
+        if unfamiliar := [
+            row["video_id"] for row in rows if row["scores"] and not row["predicted"]
+        ]:
+            notes.append(
+                f"Unlike all that the model has learnt, and so not labelled: {len(unfamiliar):,} "
+                f"of the videos, such as {unfamiliar[0]}. --set prediction.force_choice=true "
+                "gives each its nearest class."
+            )
         fps = self._settings.video.fps or 0
         if slow := sum(source.info.fps < fps / 2 for source in sources):
             notes.append(

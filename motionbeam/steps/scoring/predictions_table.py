@@ -1,5 +1,6 @@
 """From the SVMs' margins, and any other models' scores, to rows of `predictions`."""
 
+import json
 import math
 import os
 from collections.abc import Iterable, Mapping, Sequence
@@ -16,7 +17,7 @@ from motionbeam.schemas.errors import UsageError
 from motionbeam.schemas.locations import Location
 from motionbeam.schemas.records import Prediction, Video
 from motionbeam.schemas.settings import FusionSettings, Settings
-from motionbeam.schemas.tables import PREDICTIONS
+from motionbeam.schemas.tables import CLASSES_KEY, PREDICTIONS
 from motionbeam.steps.extraction import TrackedVideo
 from motionbeam.steps.saved_detector import SavedDetector
 from motionbeam.store import files, parquet
@@ -38,11 +39,16 @@ def rows_for(
 
 
 def write_predictions(
-    run: RunFolder, rows: list[Row], metrics: Mapping[str, Any] | None, settings: Settings
+    run: RunFolder,
+    rows: list[Row],
+    classes: Sequence[str],
+    metrics: Mapping[str, Any] | None,
+    settings: Settings,
 ) -> None:
     run.withdraw("predictions")
     run.write_settings(settings)
-    run.write_table("predictions", pa.Table.from_pylist(rows, PREDICTIONS))
+    schema = PREDICTIONS.with_metadata(PREDICTIONS.metadata | {CLASSES_KEY: json.dumps(classes)})
+    run.write_table("predictions", pa.Table.from_pylist(rows, schema))
     run.write_document("metrics.json", files.to_json(metrics) if metrics else None)
 
 
@@ -139,6 +145,9 @@ class Fusion:
         )
 
     def _rescored(self, row: Row, scores: np.ndarray) -> Row:
+        """Other models give no held-out scores, so the result has no confidence."""
         if np.isnan(scores).any():
-            return row | {"predicted": None, "scores": None}
-        return row | {"predicted": self._classes[int(scores.argmax())], "scores": scores.tolist()}
+            return row | {"predicted": None, "scores": None, "confidence": None}
+        is_unfamiliar = row["scores"] and not row["predicted"]
+        predicted = None if is_unfamiliar else self._classes[int(scores.argmax())]
+        return row | {"predicted": predicted, "scores": scores.tolist(), "confidence": None}

@@ -1,0 +1,92 @@
+"""What cross-validation inside a training set decides: the weight of looks, and the confidence."""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from motionbeam.classify.svm import train_svms
+
+# The variance that appearance adds to the kernel, as a share of motion's, in order of preference.
+WEIGHTS = (0.0, 0.5, 0.125, 2.0, 8.0)
+ENOUGH_VIDEOS = 1000  # once so many have been held out, the remaining folds are skipped
+
+Members = NDArray[np.bool_]  # [i, k] says whether video i is in class k
+
+
+def score_held_out(
+    score: Callable[[np.ndarray, np.ndarray], np.ndarray], members: Members, folds: np.ndarray
+) -> np.ndarray:
+    """(videos, classes) results of `score(training rows, held-out rows)` for each fold.
+
+    They are NaN for a class that the other folds lack, and for a video of only such classes.
+    """
+    results = np.full(members.shape, np.nan)
+    for fold in np.unique(folds):
+        training = np.flatnonzero(folds != fold)
+        is_taught = members[training].any(0)
+        held_out = np.flatnonzero((folds == fold) & (members & is_taught).any(1))
+        if is_taught.sum() > 1 and len(held_out):
+            results[held_out] = np.where(is_taught, score(training, held_out), np.nan)
+        if was_scored(results).sum() >= ENOUGH_VIDEOS:
+            break
+    return results
+
+
+def held_out_margins(
+    kernel: np.ndarray, members: Members, folds: np.ndarray, c: float
+) -> np.ndarray:
+    def score(training: np.ndarray, held_out: np.ndarray) -> np.ndarray:
+        svms = train_svms(kernel[np.ix_(training, training)], members[training], c)
+        return svms.scores(kernel[np.ix_(held_out, training)])
+
+    return score_held_out(score, members, folds)
+
+
+def was_scored(margins: np.ndarray) -> NDArray[np.bool_]:
+    return np.asarray(~np.isnan(margins).all(1))
+
+
+def is_right(margins: np.ndarray, members: Members) -> NDArray[np.bool_]:
+    """For each video that was scored, whether its best class is one of its own."""
+    rows = np.flatnonzero(was_scored(margins))
+    return members[rows, np.nanargmax(margins[rows], 1)]
+
+
+def choose_weight(results: dict[float, NDArray[np.bool_]]) -> float:
+    """The first weight that is within a standard error of the best, given each one's `is_right`.
+
+    So appearance is left out unless it corrects clearly more videos than it spoils.
+    """
+    best = max(results.values(), key=np.count_nonzero)
+    return next(
+        weight
+        for weight, own in results.items()
+        if best.sum() - own.sum() <= np.sqrt((best != own).sum())
+    )
+
+
+def variance(kernel: np.ndarray) -> float:
+    """The mean squared distance of the videos from their centre, in the kernel's space."""
+    return max(float(np.diag(kernel).mean(dtype=float) - kernel.mean(dtype=float)), 1e-6)
+
+
+def confidence(margins: np.ndarray, sharpness: float | np.ndarray) -> np.ndarray:
+    """The best class's share of softmax(sharpness × margins) on the last axis. NaN is no class."""
+    behind = margins - np.nanmax(margins, -1, keepdims=True)
+    return np.asarray(1 / np.nansum(np.exp(sharpness * behind), -1))
+
+
+def fit_sharpness(margins: np.ndarray, members: Members) -> float:
+    """The sharpness at which `confidence` best tells the right answers from the wrong.
+
+    As in Platt's scaling, a few right answers are not taken to prove certainty.
+    """
+    right = is_right(margins, members)
+    targets = np.where(right, (right.sum() + 1) / (right.sum() + 2), 1 / ((~right).sum() + 2))
+
+    def loss(sharpness: float) -> float:
+        chances = confidence(margins[was_scored(margins)], sharpness).clip(1e-9, 1 - 1e-9)
+        return -float(targets @ np.log(chances) + (1 - targets) @ np.log1p(-chances))
+
+    return float(min(np.geomspace(0.03, 300, 200), key=loss))

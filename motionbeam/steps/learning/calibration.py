@@ -1,0 +1,129 @@
+"""Cross-validate inside a training set, for what its SVMs cannot learn from their own margins.
+
+The result's arrays are named `moving.NAME`, and with appearance also `still.NAME` for the SVMs that
+judge by looks alone. Each has its `scale` of the appearance channel and, if any videos could be
+held out, its `sharpness`. A model's also has the fields of a Familiarity.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from motionbeam.classify import held_out
+from motionbeam.classify.familiarity import fit_familiarity
+from motionbeam.classify.kernels import chi_squared_rates, combine, compare
+from motionbeam.classify.svm import membership
+from motionbeam.datasets.folds import USUAL_FOLDS, assign_folds
+from motionbeam.encoding.layout import APPEARANCE, Channel, chosen_channels
+from motionbeam.execution.tasks import Task
+from motionbeam.schemas.settings import Settings
+from motionbeam.steps.learning.vectors import EncodedVideo, read_vectors
+from motionbeam.store.arrays import write_arrays
+from motionbeam.store.keys import make_key
+
+MOVING, STILL = "moving", "still"
+MAX_VIDEOS = 2000  # of a larger training set; their vectors take 0.9 GB
+MIN_PER_CLASS = 5
+
+Arrays = dict[str, np.ndarray]
+
+
+@dataclass(frozen=True, kw_only=True)
+class CalibrationTask(Task):
+    vectors: Sequence[str]  # those of the moving videos come first
+    num_moving: int  # all of them, if none moves
+    classes_of: Sequence[Sequence[int]]
+    num_classes: int
+    groups: Sequence[str]
+    is_model: bool
+
+
+def sample_for_calibration(videos: Sequence[EncodedVideo], seed: int) -> list[EncodedVideo]:
+    """All of them or, if there are too many, the same share of each class. The order stays."""
+    if (share := MAX_VIDEOS / len(videos)) >= 1:
+        return list(videos)
+    by_class = defaultdict(list)
+    for video in sorted(videos, key=lambda video: make_key(video.video_id, seed)):
+        by_class[video.source.video.labels[0], not video.num_trajectories].append(video.video_id)
+    sizes = ((own, max(MIN_PER_CLASS, round(share * len(own)))) for own in by_class.values())
+    kept = {video_id for own, size in sizes for video_id in own[:size]}
+    return [video for video in videos if video.video_id in kept]
+
+
+def calibrate(task: CalibrationTask, settings: Settings) -> None:
+    vectors, members = read_vectors(task.vectors), membership(task.classes_of, task.num_classes)
+    class_counts: dict[str, Counter[str]] = defaultdict(Counter)
+    for group, own in zip(task.groups, task.classes_of, strict=True):
+        class_counts[group].update(map(str, own))
+    fold_of = assign_folds(class_counts, USUAL_FOLDS, settings.seed)
+    folds, chosen = np.array([fold_of[group] for group in task.groups]), chosen_channels(settings)
+    kinds = {MOVING: (chosen, slice(task.num_moving))}
+    if settings.appearance.model:
+        kinds[STILL] = chosen[-1:], slice(None)
+    arrays = {}
+    for kind, (channels, rows) in kinds.items():
+        own = _calibrate(vectors[rows], channels, members[rows], folds[rows], task, settings)
+        arrays |= {f"{kind}.{name}": array for name, array in own.items()}
+    write_arrays(task.outputs[0], arrays)
+
+
+def part_for(kind: str, arrays: Mapping[str, np.ndarray]) -> Arrays:
+    start = f"{kind}."
+    return {name.removeprefix(start): arrays[name] for name in arrays if name.startswith(start)}
+
+
+def with_unit_channels(vectors: np.ndarray, settings: Settings) -> np.ndarray:
+    """A Fisher vector's channels have length 1, and so have the roots of a bag's histograms."""
+    if settings.encoding.method == "bag":
+        vectors = vectors.copy()
+        for one in chosen_channels(settings):
+            vectors[:, one.columns] **= 1 if one.name == APPEARANCE else 0.5
+    return vectors
+
+
+def _calibrate(
+    vectors: np.ndarray,
+    channels: Sequence[Channel],
+    members: np.ndarray,
+    folds: np.ndarray,
+    task: CalibrationTask,
+    settings: Settings,
+) -> Arrays:
+    motion = [one for one in channels if one.name != APPEARANCE]
+    looks = channels[-1].columns if channels[-1].name == APPEARANCE else None
+    kernel = _motion_kernel(vectors, motion, settings) if motion else np.zeros((1, 1))
+    alike = vectors[:, looks] @ vectors[:, looks].T if looks else np.zeros((1, 1))
+    unit = (held_out.variance(kernel) if np.ptp(kernel) else 1) / held_out.variance(alike)
+    weights = held_out.WEIGHTS if motion and looks else [float(not motion)]
+    margins = {
+        weight: held_out.held_out_margins(
+            kernel + weight * unit * alike.astype(float), members, folds, settings.svm.c
+        )
+        for weight in weights
+    }
+    results = {weight: held_out.is_right(own, members) for weight, own in margins.items()}
+    weight = held_out.choose_weight(results)
+    arrays = {"weight": np.array([weight]), "scale": np.array([weight * unit])}
+    if len(results[weight]) < 2:
+        return arrays
+    arrays["sharpness"] = np.array([held_out.fit_sharpness(margins[weight], members)])
+    if task.is_model:
+        parts, units = [one.columns for one in motion], with_unit_channels(vectors, settings)
+        if motion and settings.encoding.method == "bag":  # whose likeness is not its kernel
+            linear = compare(units, units, parts, is_linear=True).sum(0)
+            unit = held_out.variance(linear) / held_out.variance(alike)
+        found = fit_familiarity(units, parts, looks, weight * unit, members, folds, margins[weight])
+        arrays |= found._asdict()
+    return arrays
+
+
+def _motion_kernel(
+    vectors: np.ndarray, channels: Sequence[Channel], settings: Settings
+) -> np.ndarray:
+    is_linear, count = settings.encoding.method == "fisher", len(vectors)
+    comparisons = compare(vectors, vectors, [one.columns for one in channels], is_linear)
+    means = comparisons.sum((1, 2), dtype=float) / max(1, count * (count - 1))
+    rates = None if is_linear else chi_squared_rates(means, [one.name for one in channels])
+    return combine(comparisons, rates)
