@@ -132,7 +132,7 @@ def test_train_detector(detector, tmp_path, moment, longest_delay, fault):
 @SIGNALS
 @pytest.mark.parametrize(
     "moment, longest_delay",
-    [(begun("device"), 1), (begun("detect"), 0.5), ("tubes/*.parquet", 0.1)],
+    [(begun("inspect"), 1), (begun("detect"), 0.5), ("tubes/*.parquet", 0.1)],
 )
 def test_detect(detection, tmp_path, moment, longest_delay, fault):
     command, undisturbed = detection

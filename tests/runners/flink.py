@@ -43,15 +43,15 @@ CONFIGURATION = {
     "restart-strategy.fixed-delay.delay": "3 s",
     # Beam's classes are then loaded once, and not for each pipeline.
     "classloader.resolve-order": "parent-first",
-    # What Flink's start scripts would work out. The network's memory is their default.
+    # What Flink's start scripts would work out. Each slot has their default network memory.
     "taskmanager.cpu.cores": 1,
     "taskmanager.memory.task.heap.size": "512m",
     "taskmanager.memory.task.off-heap.size": "0b",
     "taskmanager.memory.framework.heap.size": "128m",
     "taskmanager.memory.framework.off-heap.size": "128m",
     "taskmanager.memory.managed.size": "128m",
-    "taskmanager.memory.network.min": "128m",
-    "taskmanager.memory.network.max": "128m",
+    "taskmanager.memory.network.min": "256m",
+    "taskmanager.memory.network.max": "256m",
     "taskmanager.memory.jvm-metaspace.size": "256m",
     "taskmanager.memory.jvm-overhead.min": "192m",
     "taskmanager.memory.jvm-overhead.max": "192m",
