@@ -105,8 +105,8 @@ def svm(folder: Path, _: int) -> None:
 
     def encoded(number: int) -> transforms.EncodedVideo:
         role, label = "train" if number < num_training else "test", classes[number % num_classes]
-        video = Video(f"{number:05}", "", (label,), roles=((1, role),))
-        source = InspectedVideo(video, "", VideoInfo(320, 240, 25, 200))
+        video = Video(f"{number:05}", f"{number}", (label,), roles=((1, role),))
+        source = InspectedVideo(video, video.video_id, VideoInfo(320, 240, 25, 200))
         tracked = TrackedVideo(source, video.video_id, settings, (), num_trajectories=1)
         return with_vectors(tracked, [(Codebooks(1, ("none",)), role)], run, settings)
 

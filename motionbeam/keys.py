@@ -111,12 +111,12 @@ def calibration_key(training_set: str, channels: Iterable[Channel], groups: Sequ
     return make_key(svm_key(training_set, channels), groups)
 
 
-def svm_key(training_set: str, channels: Iterable[Channel]) -> str:
+def svm_key(training_set: str, channels: Iterable[Channel], first_row: int = 0) -> str:
     places = [
         {"descriptor": one.name, "grid": one.grid, "start": one.start, "stop": one.stop}
         for one in channels
     ]
-    return make_key(training_set, places)
+    return make_key(training_set, places, *filter(None, [first_row]))
 
 
 def network_key(model: DetectorModel, flow: DetectorModel | None, settings: TubeSettings) -> str:

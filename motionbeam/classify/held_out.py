@@ -1,6 +1,6 @@
 """What cross-validation inside a training set decides: the weight of looks, and the confidence."""
 
-from collections.abc import Callable
+from collections.abc import Mapping
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,33 +14,25 @@ ENOUGH_VIDEOS = 1000  # once so many have been held out, the remaining folds are
 Members = NDArray[np.bool_]  # [i, k] says whether video i is in class k
 
 
-def score_held_out(
-    score: Callable[[np.ndarray, np.ndarray], np.ndarray], members: Members, folds: np.ndarray
+def held_out_margins(
+    kernel: np.ndarray, members: Members, folds: np.ndarray, c: float
 ) -> np.ndarray:
-    """(videos, classes) results of `score(training rows, held-out rows)` for each fold.
+    """(videos, classes) margins, from SVMs that have learnt from the other folds.
 
     They are NaN for a class that the other folds lack, and for a video of only such classes.
     """
-    results = np.full(members.shape, np.nan)
+    margins = np.full(members.shape, np.nan)
     for fold in np.unique(folds):
         training = np.flatnonzero(folds != fold)
         is_taught = members[training].any(0)
         held_out = np.flatnonzero((folds == fold) & (members & is_taught).any(1))
         if is_taught.sum() > 1 and len(held_out):
-            results[held_out] = np.where(is_taught, score(training, held_out), np.nan)
-        if was_scored(results).sum() >= ENOUGH_VIDEOS:
+            svms = train_svms(kernel[np.ix_(training, training)], members[training], c)
+            scores = svms.scores(kernel[np.ix_(held_out, training)])
+            margins[held_out] = np.where(is_taught, scores, np.nan)
+        if was_scored(margins).sum() >= ENOUGH_VIDEOS:
             break
-    return results
-
-
-def held_out_margins(
-    kernel: np.ndarray, members: Members, folds: np.ndarray, c: float
-) -> np.ndarray:
-    def score(training: np.ndarray, held_out: np.ndarray) -> np.ndarray:
-        svms = train_svms(kernel[np.ix_(training, training)], members[training], c)
-        return svms.scores(kernel[np.ix_(held_out, training)])
-
-    return score_held_out(score, members, folds)
+    return margins
 
 
 def was_scored(margins: np.ndarray) -> NDArray[np.bool_]:
@@ -53,7 +45,7 @@ def is_right(margins: np.ndarray, members: Members) -> NDArray[np.bool_]:
     return members[rows, np.nanargmax(margins[rows], 1)]
 
 
-def choose_weight(results: dict[float, NDArray[np.bool_]]) -> float:
+def choose_weight(results: Mapping[float, NDArray[np.bool_]]) -> float:
     """The first weight that is within a standard error of the best, given each one's `is_right`.
 
     So appearance is left out unless it corrects clearly more videos than it spoils.

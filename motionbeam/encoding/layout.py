@@ -21,6 +21,7 @@ class Encoded(NamedTuple):
     window: Window
     num_trajectories: int
     vector: np.ndarray  # in the order of `channels`
+    num_straight: int = 0  # of its trajectories, those that hardly turn
 
 
 @dataclass(frozen=True)

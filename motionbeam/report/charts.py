@@ -133,7 +133,9 @@ def _videos(results: Results, index: Mapping[str | None, int]) -> dict[str, list
             for some in tests
         ]
         # Of a video's tests, the least confident is shown.
-        least = [min(some, key=lambda row: row["confidence"] or 0, default={}) for some in tests]
+        least: list[dict[str, Any]] = [
+            min(some, key=lambda row: row["confidence"] or 0, default={}) for some in tests
+        ]
         columns["confidence"] = [_rounded(row.get("confidence")) for row in least]
         columns["runnerUp"] = [row.get("runner_up") for row in least]
         if not any(columns["confidence"]):  # as in older runs, and after fusion

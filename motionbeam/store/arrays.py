@@ -9,10 +9,14 @@ from motionbeam.schemas.tables import FORMAT_VERSION, FORMAT_VERSION_KEY
 from motionbeam.store import files
 
 
-def write_arrays(url: str, arrays: Mapping[str, np.ndarray]) -> None:
+def arrays_to_bytes(arrays: Mapping[str, np.ndarray]) -> bytes:
     contiguous = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
     metadata = {FORMAT_VERSION_KEY: str(FORMAT_VERSION)}
-    files.write_bytes(url, safetensors.numpy.save(contiguous, metadata))
+    return safetensors.numpy.save(contiguous, metadata)
+
+
+def write_arrays(url: str, arrays: Mapping[str, np.ndarray]) -> None:
+    files.write_bytes(url, arrays_to_bytes(arrays))
 
 
 def read_arrays(url: str) -> dict[str, np.ndarray]:

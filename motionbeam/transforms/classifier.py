@@ -11,7 +11,7 @@ from motionbeam.schemas.locations import Location
 from motionbeam.schemas.records import Prediction
 from motionbeam.schemas.settings import Settings, resolve_settings
 from motionbeam.steps.learning import classifiers, prediction
-from motionbeam.steps.learning.classifiers import LOOKS, WHOLE, TrainedClassifier
+from motionbeam.steps.learning.classifiers import OF_STILLS, WHOLE, TrainedClassifier
 from motionbeam.steps.learning.saved_classifier import load_classifier, save_classifier
 from motionbeam.store import files
 from motionbeam.store.run_folder import RunFolder
@@ -68,11 +68,13 @@ class TrainClassifier(Transform):
 
 def _save(outcomes: list[Outcome[TrainedClassifier]], run: RunFolder) -> Iterator[Any]:
     files.remove_folder(run.path(classifiers.KERNEL_BLOCKS))
-    for classifier in (outcome.record for outcome in outcomes):
-        if description := classifier.description:
-            svms = classifier.files[WHOLE], classifier.files.get(LOOKS)
-            save_classifier(run, description, classifier.codebooks, *svms, classifier.calibration)
-        yield classifier
+    trained = [outcome.record for outcome in outcomes]
+    for model in trained:
+        if model.description:
+            svms = model.files[WHOLE], model.files.get(OF_STILLS)
+            calibration = classifiers.calibration_of(model, trained)
+            save_classifier(run, model.description, model.codebooks, *svms, calibration)
+    yield from trained
 
 
 def _predictions(classifier: TrainedClassifier) -> Iterator[Prediction]:

@@ -1,7 +1,7 @@
 import numpy as np
 from sklearn.svm import SVC
 
-from motionbeam.classify.labelling import Labeller
+from motionbeam.classify.labelling import Labeller, Opinion
 from motionbeam.classify.streaming import train_streaming
 from motionbeam.classify.svm import train_svms
 
@@ -45,6 +45,10 @@ def test_the_streaming_solver_is_as_accurate_as_the_exact_one():
 def test_only_taught_classes_are_given():
     classes, margins = ["rest", "run", "sit"], [-1, -2, -3]
     labeller = Labeller(classes, num_moving=[0, 4, 4], num_still=[3, 0, 1])
-    assert labeller.best(labeller.scores(margins, is_still=False), is_still=False) == "run"
-    assert labeller.scores(margins, is_still=True) == [0.5, -1, -0.5]
-    assert Labeller(classes, [4, 4, 4], [0, 0, 0]).scores(margins, is_still=True) is None
+    assert labeller.judge(Opinion(margins), is_still=False) == ("run", margins, None)
+    assert labeller.judge(None, is_still=True) == ("rest", [0.5, -1, -0.5], 4 / 6)
+    assert labeller.judge(Opinion([-3, 9, -2]), is_still=True).predicted == "sit"
+    never_still = Labeller(classes, [4, 4, 4], [0, 0, 0])
+    assert never_still.judge(None, is_still=True) == (None, None, None)
+    assert never_still.judge(Opinion(margins), is_still=True).predicted == "rest"
+    assert never_still.judge(Opinion(margins, 1, [True] * 3), True) == (None, margins, None)

@@ -72,7 +72,9 @@ def test_tables_open_whole(stored, name):
         assert run.table(table, columns=written.column_names).to_pylist() == written.to_pylist()
 
 
-def test_a_rerun_keeps_all_finished_work(stored, name):
+def test_a_rerun_keeps_all_finished_work(stored, name, tmp_path):
+    stored = shutil.copytree(stored, tmp_path / "copy")  # the other tests need the release's models
+
     def work():
         return {
             file: file.stat().st_mtime_ns
@@ -81,10 +83,14 @@ def test_a_rerun_keeps_all_finished_work(stored, name):
             if file.suffix != ".json" and file.parent.name != "videos"  # a cache of inspections
         }
 
-    before, predictions = work(), motionbeam.query(stored / name, "FROM predictions")
+    sql = "SELECT * EXCLUDE confidence FROM predictions"
+    before, predictions = work(), motionbeam.query(stored / name, sql)
     run_jobs(stored, [name], Path(motionbeam.__file__).parents[1])
-    assert before and work() == before
-    assert motionbeam.query(stored / name, "FROM predictions") == predictions
+    assert before and work().items() >= before.items()
+    assert len(work()) == len(before) + (
+        name == "recognition"
+    )  # a classifier gains its calibration
+    assert motionbeam.query(stored / name, sql) == predictions
 
 
 @pytest.mark.parametrize(

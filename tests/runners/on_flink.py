@@ -8,6 +8,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import motionbeam
+from tests.networks import save_network
 from tests.runners import jobs
 from tests.runners.flink import CACHE, HERE, WORKER_PYTHON, running_flink
 from tests.runners.sockets import listening_addresses
@@ -45,9 +46,13 @@ def task_managers(flink, run, stage):
 
 def test_recognize_gives_the_local_results(flink, store, clips, tmp_path):
     local = tmp_path / "local"
-    motionbeam.recognize(clips / "videos", local, splits=clips / "splits", settings=jobs.SMALL)
-    run = run_on_flink(flink, store, tmp_path / "flink", "recognize", *jobs.SET_SMALL)
-    jobs.assert_same_results(run, local, ["videos", "trajectories", "vectors", "predictions"])
+    store.put(f"{(network := save_network(tmp_path / 'net'))}/", f"{BUCKET}/net", recursive=True)
+    settings = jobs.SMALL | {"appearance": {"model": network}}
+    motionbeam.recognize(clips / "videos", local, splits=clips / "splits", settings=settings)
+    arguments = *jobs.SET_SMALL, f"--set=appearance.model=s3://{BUCKET}/net"
+    run = run_on_flink(flink, store, tmp_path / "flink", "recognize", *arguments)
+    tables = ["videos", "trajectories", "embeddings", "vectors", "predictions"]
+    jobs.assert_same_results(run, local, tables)
     assert task_managers(flink, run, "extract") == {"first", "second"}
     assert all(path.is_relative_to(CACHE / "worker") for _, path in flink.sdk_workers().values())
 

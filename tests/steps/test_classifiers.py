@@ -1,4 +1,5 @@
 from motionbeam import Settings
+from motionbeam.classify.labelling import Opinion
 from motionbeam.schemas.records import InspectedVideo, Video, VideoInfo
 from motionbeam.steps.extraction import TrackedVideo
 from motionbeam.steps.learning.classifiers import plan_classifiers
@@ -19,5 +20,5 @@ def test_a_class_that_only_damaged_videos_taught_can_be_predicted():
     train = [encoded("run", "ok", 9), encoded("wave", "damaged", 9), encoded("wait", "still", 0)]
     [plan] = plan_classifiers(train, [], None, RUN, Settings())
     labeller = plan.record.record.labeller
-    assert labeller.best([-1, 2, 1], is_still=False) == "wave"
+    assert labeller.judge(Opinion([-1, 2, 1]), is_still=False).predicted == "wave"
     assert labeller.num_still == [0, 1, 0]

@@ -1,8 +1,8 @@
 """Cross-validate inside a training set, for what its SVMs cannot learn from their own margins.
 
 The result's arrays are named `moving.NAME`, and with appearance also `still.NAME` for the SVMs that
-judge by looks alone. Each has its `scale` of the appearance channel and, if any videos could be
-held out, its `sharpness`. A model's also has the fields of a Familiarity.
+judge still videos by looks. Each has its `scale` of the appearance channel and, if any videos
+could be held out, its `sharpness`. A model's also has the fields of a Familiarity.
 """
 
 from collections import Counter, defaultdict
@@ -26,14 +26,15 @@ from motionbeam.store.keys import make_key
 MOVING, STILL = "moving", "still"
 MAX_VIDEOS = 2000  # of a larger training set; their vectors take 0.9 GB
 MIN_PER_CLASS = 5
+LOOKS_SCALE = 4.0  # of appearance alone, which is then as long as the four descriptors together
 
 Arrays = dict[str, np.ndarray]
 
 
 @dataclass(frozen=True, kw_only=True)
 class CalibrationTask(Task):
-    vectors: Sequence[str]  # those of the moving videos come first
-    num_moving: int  # all of them, if none moves
+    vectors: Sequence[str]
+    rows: Mapping[str, slice]  # that each kind of SVM learns from
     classes_of: Sequence[Sequence[int]]
     num_classes: int
     groups: Sequence[str]
@@ -52,6 +53,19 @@ def sample_for_calibration(videos: Sequence[EncodedVideo], seed: int) -> list[En
     return [video for video in videos if video.video_id in kept]
 
 
+def rows_by_kind(learnt: Sequence[EncodedVideo], settings: Settings) -> dict[str, slice]:
+    """The videos that each kind of SVM learns from, given the moving ones and then the still.
+
+    A kind whose own videos are too few learns from all, so that it can at least give scores.
+    """
+    count = sum(bool(video.num_trajectories) for video in learnt)
+    rows = {MOVING: slice(0, count or len(learnt))}
+    if settings.appearance.model:
+        classes = {label for video in learnt[count:] for label in video.source.video.labels}
+        rows[STILL] = slice(count if len(classes) > 1 else 0, len(learnt))
+    return rows
+
+
 def calibrate(task: CalibrationTask, settings: Settings) -> None:
     vectors, members = read_vectors(task.vectors), membership(task.classes_of, task.num_classes)
     class_counts: dict[str, Counter[str]] = defaultdict(Counter)
@@ -59,13 +73,11 @@ def calibrate(task: CalibrationTask, settings: Settings) -> None:
         class_counts[group].update(map(str, own))
     fold_of = assign_folds(class_counts, USUAL_FOLDS, settings.seed)
     folds, chosen = np.array([fold_of[group] for group in task.groups]), chosen_channels(settings)
-    kinds = {MOVING: (chosen, slice(task.num_moving))}
-    if settings.appearance.model:
-        kinds[STILL] = chosen[-1:], slice(None)
-    arrays = {}
-    for kind, (channels, rows) in kinds.items():
-        own = _calibrate(vectors[rows], channels, members[rows], folds[rows], task, settings)
-        arrays |= {f"{kind}.{name}": array for name, array in own.items()}
+    arrays: Arrays = {}
+    for kind, rows in task.rows.items():
+        channels = chosen if kind == MOVING else chosen[-1:]
+        found = _calibrate(vectors[rows], channels, members[rows], folds[rows], task, settings)
+        arrays |= {f"{kind}.{name}": array for name, array in found.items()}
     write_arrays(task.outputs[0], arrays)
 
 
@@ -95,11 +107,12 @@ def _calibrate(
     looks = channels[-1].columns if channels[-1].name == APPEARANCE else None
     kernel = _motion_kernel(vectors, motion, settings) if motion else np.zeros((1, 1))
     alike = vectors[:, looks] @ vectors[:, looks].T if looks else np.zeros((1, 1))
-    unit = (held_out.variance(kernel) if np.ptp(kernel) else 1) / held_out.variance(alike)
+    unit = held_out.variance(kernel) / held_out.variance(alike) if np.ptp(kernel) else LOOKS_SCALE
     weights = held_out.WEIGHTS if motion and looks else [float(not motion)]
+    c = settings.svm.c
     margins = {
         weight: held_out.held_out_margins(
-            kernel + weight * unit * alike.astype(float), members, folds, settings.svm.c
+            kernel + weight * unit * alike.astype(float), members, folds, c
         )
         for weight in weights
     }
@@ -110,11 +123,20 @@ def _calibrate(
         return arrays
     arrays["sharpness"] = np.array([held_out.fit_sharpness(margins[weight], members)])
     if task.is_model:
-        parts, units = [one.columns for one in motion], with_unit_channels(vectors, settings)
-        if motion and settings.encoding.method == "bag":  # whose likeness is not its kernel
-            linear = compare(units, units, parts, is_linear=True).sum(0)
-            unit = held_out.variance(linear) / held_out.variance(alike)
-        found = fit_familiarity(units, parts, looks, weight * unit, members, folds, margins[weight])
+        by_looks = not motion
+        if motion and looks:  # they serve unless they are clearly worse than motion
+            alone = held_out.held_out_margins(LOOKS_SCALE * alike, members, folds, c)
+            by_looks = (
+                held_out.choose_weight({1: held_out.is_right(alone, members), 0: results[0]}) > 0
+            )
+        found = fit_familiarity(
+            with_unit_channels(vectors, settings),
+            [one.columns for one in motion],
+            vectors[:, looks or slice(0)],
+            members,
+            folds,
+            None if by_looks else margins[weight],
+        )
         arrays |= found._asdict()
     return arrays
 

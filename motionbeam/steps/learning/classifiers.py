@@ -5,7 +5,10 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from motionbeam import keys
+from motionbeam.classify.familiarity import least_margin_of
 from motionbeam.classify.labelling import Labeller, Opinion
 from motionbeam.datasets.folds import group_videos
 from motionbeam.encoding.layout import APPEARANCE, WHOLE_VIDEO, Channel, chosen_channels
@@ -16,8 +19,10 @@ from motionbeam.steps.learning import svms
 from motionbeam.steps.learning.calibration import (
     MOVING,
     STILL,
+    Arrays,
     CalibrationTask,
     calibrate,
+    rows_by_kind,
     sample_for_calibration,
 )
 from motionbeam.steps.learning.saved_classifier import describe_classifier
@@ -27,6 +32,7 @@ from motionbeam.store.arrays import read_arrays
 from motionbeam.store.run_folder import RunFolder
 
 KERNEL_BLOCKS, SVMS, CALIBRATIONS = "cache/gram", "cache/svms", "cache/calibrations"
+MIN_TESTED = 10
 COMBINED = "combined"  # all the chosen descriptors of trajectories
 
 
@@ -38,6 +44,7 @@ class Variant(NamedTuple):
 
 
 WHOLE, MOTION, LOOKS = Variant("whole"), Variant(COMBINED), Variant(APPEARANCE)
+OF_STILLS = Variant(STILL)  # the looks by which still videos are judged
 
 
 @dataclass(frozen=True)
@@ -63,7 +70,7 @@ class TrainedClassifier:
             return [Opinion(one, sharpness) for one in margins]
 
         if_moving, by_looks = opinions(variant, MOVING), variant in (WHOLE, LOOKS)
-        if_still = opinions(LOOKS, STILL) if by_looks and LOOKS in self.files else None
+        if_still = opinions(OF_STILLS, STILL) if by_looks and LOOKS in self.files else None
         rows = iter(range(len(if_moving)))
         for blank, is_scored in self.test:
             if is_scored:
@@ -75,6 +82,20 @@ class TrainedClassifier:
 
     def appearance_weight(self) -> float:
         return float(read_arrays(self.calibration)[f"{MOVING}.weight"][0])
+
+
+def calibration_of(model: TrainedClassifier, splits: Iterable[TrainedClassifier]) -> Arrays:
+    """The model's, with its least margin from the splits' test videos if there are any.
+
+    Its codebooks have seen all its videos, which makes their margins lower than a new video's.
+    """
+    arrays, name = read_arrays(model.calibration), f"{MOVING}.least_margin"
+    if np.isfinite(arrays.get(name, np.nan)):
+        tested = (one for split in splits for one in split.predictions())
+        best = [max(one.scores) for one in tested if one.scores and one.num_trajectories]
+        if len(best) >= MIN_TESTED:
+            arrays[name] = least_margin_of(best)
+    return arrays
 
 
 def kernel_stage(settings: Settings) -> Stage:
@@ -150,26 +171,30 @@ def _plan(
         outputs=(run.path(CALIBRATIONS, f"{calibration_key}.safetensors"),),
         cost=2 * len(sample) ** 2,
         vectors=vectors(sample),
-        num_moving=sum(bool(video.num_trajectories) for video in sample) or len(sample),
+        rows=rows_by_kind(sample, settings),
         classes_of=classes_of(sample),
         num_classes=len(classes),
         groups=own_groups,
         is_model=split is None,
     )
-    tasks, members = {}, classes_of(learnt)
+    tasks, members, rows = {}, classes_of(learnt), rows_by_kind(learnt, settings)
     for variant, channels in _variants(settings, is_model=split is None).items():
-        has_looks = channels[-1].name == APPEARANCE  # whose weight the calibration chooses
-        name = keys.svm_key(calibration_key if has_looks else key, channels)
+        own = {LOOKS: slice(0, len(learnt)), OF_STILLS: rows.get(STILL)}.get(variant) or rows[
+            MOVING
+        ]
+        is_weighed = len(channels) > 1 and channels[-1].name == APPEARANCE
+        name = keys.svm_key(calibration_key if is_weighed else key, channels, own.start)
         tasks[variant] = svms.SvmTask(
             name=f"{variant.channels} SVMs of {videos.title}",
             outputs=(run.path(SVMS, f"{name}.safetensors"),),
             cost=len(training) ** 2,
             training=training,
-            classes_of=members if variant == LOOKS or not moving else members[: len(moving)],
+            rows=own,
+            classes_of=members[own],
             num_classes=len(classes),
             test=test,
             channels=channels,
-            calibration=calibration.outputs[0] if has_looks else None,
+            calibration=calibration.outputs[0] if is_weighed else None,
             blocks=[(*corner, task.outputs[0]) for corner, task in blocks.items()],
             is_model=split is None,
         )
@@ -200,7 +225,9 @@ def _variants(settings: Settings, is_model: bool) -> dict[Variant, list[Channel]
         if 0 < len(plain) < len(own):
             variants[variant._replace(has_pyramid=False)] = plain
     if settings.appearance.model:
-        variants[LOOKS] = chosen_channels(settings)[-1:]
+        variants[OF_STILLS] = chosen_channels(settings)[-1:]
+        if not is_model:
+            variants[LOOKS] = variants[OF_STILLS]
     return variants | {WHOLE: chosen_channels(settings)}
 
 

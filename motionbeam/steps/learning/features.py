@@ -5,12 +5,13 @@
 
 import functools
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 import numpy as np
 import pyarrow as pa
 
+from motionbeam.classify.familiarity import unit
 from motionbeam.encoding.layout import Encoded, Window, parse_grids
 from motionbeam.schemas.settings import Settings
 from motionbeam.schemas.tables import DESCRIPTOR_COLUMNS, DESCRIPTORS, to_matrix
@@ -49,16 +50,38 @@ def trajectory_features(
     crop = settings.video.with_crop(video.source.video.crop).window(info.width, info.height)
     corner, far_corner = np.reshape(crop, (2, 2))
     thinning, half_track = video.segments[0].thinning, settings.trajectories.track_length / 2
-    columns = ["end_frame", "mean_x", "mean_y", *DESCRIPTOR_COLUMNS]
+    columns = ["end_frame", "mean_x", "mean_y", "points", *DESCRIPTOR_COLUMNS]
+    first, straight = (
+        video.source.video.first_frame,
+        np.zeros(video.source.expected_frames + 1, int),
+    )
+
+    def counted(request: int, some: Iterable[Encoded]) -> Iterator[tuple[int, Encoded]]:
+        for one in some:
+            start, stop = one.window
+            yield (
+                request,
+                one._replace(num_straight=int(straight[start - first : stop - first].sum())),
+            )
+
     for rows in trajectory_rows(video.segments, columns, settings, summary):
         times = thinning.frame_at(thinning.step_at(rows["end_frame"].to_numpy()) - half_track)
         points = np.column_stack([rows["mean_x"], rows["mean_y"]])
         places = (points - corner) / (far_corner - corner)
         descriptors = {name: descriptor_matrix(rows, name) for name in DESCRIPTORS}
+        np.add.at(
+            straight, (times.astype(int) - first).clip(0, len(straight) - 1), _is_straight(rows)
+        )
         for request, encoder in enumerate(encoders):
-            yield from ((request, encoded) for encoded in encoder.add(times, places, descriptors))
+            yield from counted(request, encoder.add(times, places, descriptors))
     for request, encoder in enumerate(encoders):
-        yield from ((request, encoded) for encoded in encoder.finish())
+        yield from counted(request, encoder.finish())
+
+
+def _is_straight(rows: pa.Table) -> np.ndarray:
+    """Whether each track ends nearly as far from its start as it is long."""
+    points = to_matrix(rows["points"]).view(np.complex64)
+    return abs(points[:, -1] - points[:, 0]) > 0.85 * abs(np.diff(points)).sum(1)
 
 
 def appearance_features(
@@ -68,16 +91,12 @@ def appearance_features(
     assert video.source.embeddings
     rows = pa.concat_tables(map(parquet.read_table, video.source.embeddings.files))
     starts, stops = rows["start_frame"].to_numpy(), rows["end_frame"].to_numpy() + 1
-    directions = _unit(to_matrix(rows["embedding"]))
+    directions = unit(to_matrix(rows["embedding"]))
     for request, (_, windows) in enumerate(requests):
         for start, stop in windows:
             near = slice(np.searchsorted(stops, start, "right"), np.searchsorted(starts, stop))
             shown = stops[near].clip(max=min(stop, stops[-1])) - starts[near].clip(start)
-            yield request, Encoded((start, stop), 0, _unit(shown.astype("f") @ directions[near]))
-
-
-def _unit(vectors: np.ndarray) -> np.ndarray:
-    return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True).clip(1e-12)
+            yield request, Encoded((start, stop), 0, unit(shown.astype("f") @ directions[near]))
 
 
 def feature_sources(settings: Settings) -> list[FeatureSource]:

@@ -52,28 +52,30 @@ class Judge:
     settings: Settings
 
     def verdicts(self, batch: Sequence[Encoded]) -> list[Verdict]:
-        vectors = np.array([one.vector for one in batch])
-        if_moving = self._opinions(vectors, MOVING)
+        if_moving = self._opinions(batch, MOVING)
         by_looks = self.settings.appearance.model
-        if_still = self._opinions(vectors, STILL) if by_looks else [None] * len(batch)
+        if_still = self._opinions(batch, STILL) if by_looks else [None] * len(batch)
         return [
             self.labeller.judge(moving if one.num_trajectories else still, not one.num_trajectories)
             for one, moving, still in zip(batch, if_moving, if_still, strict=True)
         ]
 
-    def _opinions(self, vectors: np.ndarray, kind: str) -> Sequence[Opinion | None]:
-        model = _load(self.arrays)
-        scores = margins(vectors, part_for(STILL, model) if kind == STILL else model).tolist()
+    def _opinions(self, batch: Sequence[Encoded], kind: str) -> Sequence[Opinion | None]:
+        model, vectors = _load(self.arrays), np.array([one.vector for one in batch])
+        scores = margins(vectors, part_for(STILL, model) if kind == STILL else model)
         found = part_for(kind, _load(self.calibration)) if self.calibration else {}
         [sharpness] = found.get("sharpness", [None])
-        accepted = np.ones((len(scores), len(scores[0])), bool)
+        accepted = np.ones(scores.shape, bool)
         if sharpness is not None:
             familiarity = Familiarity(*(found[name] for name in Familiarity._fields))
-            accepted = familiarity.accepts(with_unit_channels(vectors, self.settings))
+            runs_straight = [one.num_straight > 0.75 * one.num_trajectories for one in batch]
+            accepted = familiarity.accepts(
+                with_unit_channels(vectors, self.settings), scores, runs_straight
+            )
         is_forced = self.settings.prediction.force_choice
         return [
             Opinion(own, sharpness, None if is_forced else is_familiar)
-            for own, is_familiar in zip(scores, accepted.tolist(), strict=True)
+            for own, is_familiar in zip(scores.tolist(), accepted.tolist(), strict=True)
         ]
 
 
@@ -183,6 +185,6 @@ def _timeline_rows(
             "num_trajectories": count,
             **verdict._asdict(),
         }
-        for ((start, stop), count, _), verdict in zip(batch, verdicts, strict=True)
+        for ((start, stop), count, *_), verdict in zip(batch, verdicts, strict=True)
     ]
     return pa.Table.from_pylist(rows, TIMELINE)

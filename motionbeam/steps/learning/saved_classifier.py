@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 from safetensors import SafetensorError
 
 from motionbeam.classify.labelling import Labeller
@@ -20,8 +21,8 @@ from motionbeam.schemas.tables import FORMAT_VERSION
 from motionbeam.steps.extraction import TrackedVideo
 from motionbeam.steps.learning.calibration import STILL
 from motionbeam.store import files
-from motionbeam.store.arrays import read_arrays, write_arrays
-from motionbeam.store.keys import KEY_PATTERN
+from motionbeam.store.arrays import arrays_to_bytes, read_arrays, write_arrays
+from motionbeam.store.keys import KEY_PATTERN, digest
 from motionbeam.store.run_folder import RunFolder, check_format_version
 
 DESCRIPTION, ARRAYS_FOLDER = "models/classifier.json", "models/classifier"
@@ -91,10 +92,11 @@ def save_classifier(
     codebooks: Sequence[str],
     svms: str,
     still_svms: str | None,
-    calibration: str,
+    calibration: Mapping[str, np.ndarray],
 ) -> None:
-    """The arguments after the description are files of arrays."""
-    name, held_out = posixpath.basename(svms), posixpath.basename(calibration)
+    """The codebooks and SVMs are given as their files."""
+    content = arrays_to_bytes(calibration)
+    name, held_out = posixpath.basename(svms), f"{digest(content)}.safetensors"
     if run.names(ARRAYS_FOLDER) - {name, held_out}:  # so that it never names a missing file
         run.write_document(DESCRIPTION, None)
     present = run.arrange(ARRAYS_FOLDER, [name, held_out])
@@ -104,7 +106,7 @@ def save_classifier(
             arrays |= {f"{STILL}.{key}": one for key, one in read_arrays(still_svms).items()}
         write_arrays(run.path(ARRAYS_FOLDER, name), arrays)
     if held_out not in present:
-        files.write_bytes(run.path(ARRAYS_FOLDER, held_out), files.read_bytes(calibration))
+        files.write_bytes(run.path(ARRAYS_FOLDER, held_out), content)
     whole = {"format_version": FORMAT_VERSION, "arrays": name, "calibration": held_out}
     run.write_document(DESCRIPTION, files.to_json({**whole, **description}))
 

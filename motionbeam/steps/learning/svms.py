@@ -10,7 +10,7 @@ from motionbeam.classify.svm import membership, train_svms
 from motionbeam.encoding.layout import APPEARANCE, Channel, channels
 from motionbeam.execution.tasks import Task
 from motionbeam.schemas.settings import Settings
-from motionbeam.steps.learning.calibration import MOVING, STILL
+from motionbeam.steps.learning.calibration import LOOKS_SCALE, MOVING
 from motionbeam.steps.learning.vectors import read_vectors
 from motionbeam.store.arrays import read_arrays, write_arrays
 
@@ -31,11 +31,12 @@ class SvmTask(Task):
     """Train on some channels of some vector files, and score others."""
 
     training: Sequence[str]
-    classes_of: Sequence[Sequence[int]]  # of the first of those, from which the SVMs learn
+    rows: slice  # of those, that the SVMs learn from. With any motion, they are the first
+    classes_of: Sequence[Sequence[int]]
     num_classes: int
     test: Sequence[str]
     channels: Sequence[Channel]
-    calibration: str | None  # the file with the scale of appearance, if that is a channel
+    calibration: str | None  # the file with the scale of appearance, if that joins motion
     # The kernel's blocks as first row, first column and file. Its rows are the training videos and
     # then the test ones; blocks above the diagonal are left out. With none, vectors are streamed.
     blocks: Sequence[tuple[int, int, str]]
@@ -62,10 +63,9 @@ def _is_linear(channel: Channel, settings: Settings) -> bool:
 
 def train_classifier(task: SvmTask, settings: Settings) -> None:
     """Write the (test videos, classes) `scores` or, for a model, what `margins` needs."""
-    members, scale = membership(task.classes_of, task.num_classes), 0.0
+    members, scale = membership(task.classes_of, task.num_classes), LOOKS_SCALE
     if task.calibration:
-        kind = MOVING if len(task.channels) > 1 else STILL
-        [scale] = read_arrays(task.calibration)[f"{kind}.scale"].tolist()
+        [scale] = read_arrays(task.calibration)[f"{MOVING}.scale"].tolist()
     train = _train_on_kernel if task.blocks else _train_streaming
     write_arrays(task.outputs[0], train(task, members, scale, settings))
 
@@ -102,21 +102,25 @@ def _train_on_kernel(
         kernel[rows, columns] = values = combine(block[: len(motion)], rates) + scale * looks
         if rows.start < count:
             kernel[columns, rows] = values.T
-    svms = train_svms(kernel[:learnt, :learnt], members, settings.svm.c)
+    svms = train_svms(kernel[task.rows, task.rows], members, settings.svm.c)
     if not task.is_model:
-        return {"scores": svms.scores(kernel[count:, :learnt])}
+        return {"scores": svms.scores(kernel[count:, task.rows])}
     del kernel
-    blocks = _read_in_blocks(task, task.training[:learnt], scale, settings)
+    blocks = _read_in_blocks(task, task.training[task.rows], scale, settings)
     weights = np.asarray(sum(svms.coefficients[:, part] @ vectors for part, vectors in blocks))
     if rates is None:
         return {"svm.weights": weights, "svm.biases": svms.biases}
     return {
-        "svm.vectors": read_vectors(task.training[:learnt]),
+        "svm.vectors": read_vectors(task.training[task.rows]),
         "svm.channels": np.array([(channel.start, channel.stop) for channel in motion]),
         "svm.rates": rates,
         "svm.coefficients": svms.coefficients,
         "svm.biases": svms.biases,
-        **({"svm.appearance_weights": weights[:, task.channels[-1].columns]} if scale else {}),
+        **(
+            {"svm.appearance_weights": weights[:, task.channels[-1].columns]}
+            if task.calibration
+            else {}
+        ),
     }
 
 
@@ -126,11 +130,11 @@ def _train_streaming(
     from motionbeam.classify.streaming import train_streaming  # here, as it loads Numba
 
     def read(rows: np.ndarray) -> np.ndarray:
-        urls = [task.training[row] for row in rows]
+        urls = [task.training[task.rows.start + row] for row in rows]
         return _read_channels(urls, task.channels, scale**0.5, settings)
 
     weights, biases = train_streaming(read, members, settings.svm.c, settings.seed)
-    if task.calibration:
+    if task.channels[-1].name == APPEARANCE:
         weights[:, task.channels[-1].columns] *= scale**0.5
     model = {"svm.weights": weights, "svm.biases": biases}
     scores = np.empty((len(task.test), len(biases)), np.float32)

@@ -17,7 +17,14 @@ from motionbeam.schemas.records import InspectedVideo, Prediction
 from motionbeam.schemas.settings import Settings
 from motionbeam.schemas.tables import FORMAT_VERSION
 from motionbeam.steps.extraction import TrackedVideo
-from motionbeam.steps.learning.classifiers import LOOKS, MOTION, WHOLE, TrainedClassifier, Variant
+from motionbeam.steps.learning.classifiers import (
+    LOOKS,
+    MOTION,
+    OF_STILLS,
+    WHOLE,
+    TrainedClassifier,
+    Variant,
+)
 from motionbeam.steps.saved_detector import SavedDetector
 from motionbeam.steps.scoring.predictions_table import Fusion, Row, rows_for, write_predictions
 from motionbeam.store.run_folder import RunFolder
@@ -102,9 +109,8 @@ class Experiment:
             "measure": dataset.measure,
             **score(rows),
         }
-        variants = {
-            one: headline(rows_for(tested, of_variant(one))) for one in classifiers[0].files
-        }
+        reported = (one for one in classifiers[0].files if one != OF_STILLS)
+        variants = {one: headline(rows_for(tested, of_variant(one))) for one in reported}
         whole, looks = variants.pop(WHOLE), variants.pop(LOOKS, None)
         for variant, figures in variants.items():
             section = "per_descriptor" if variant.has_pyramid else "without_pyramid"
