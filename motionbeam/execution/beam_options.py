@@ -89,6 +89,9 @@ def make_options(runner: Runner, job_id: str) -> PipelineOptions:
         return _LocalOptions(list(runner.beam_args), runner="FnApiRunner", **local)
     names = options.view_as(beam_options.GoogleCloudOptions)
     names.job_name = f"{names.job_name or 'motionbeam'}-{job_id[:8]}"
+    # Or else Flink and Spark start new workers for each step, which then load their kernels again.
+    portable = options.view_as(beam_options.PortableOptions)
+    portable.environment_cache_millis = portable.environment_cache_millis or 30_000
     flink = options.view_as(beam_options.FlinkRunnerOptions)
     if runner.workers and runner_name(options) != "dataflow" and flink.parallelism < 1:
         flink.parallelism = runner.workers

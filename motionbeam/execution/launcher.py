@@ -97,20 +97,17 @@ def _follow(
     pipeline: Future[object], log: JobLog, on_progress: Callable[[Progress], None], is_remote: bool
 ) -> None:
     """Report each stage's progress until the pipeline ends. Raises a remote worker's error."""
-    plans: dict[StageLog, dict[str, Any]] = {}
     finished: set[StageLog] = set()
     pause = 0.1
     while True:
         has_ended = bool(wait([pipeline], pause).done)
         started = time.monotonic()
         for stage in (stage for stage in log.stages() if stage not in finished):
-            with contextlib.suppress(FileNotFoundError):  # its plan is being written
-                plan = plans[stage] = plans.get(stage) or stage.read_plan()
-                on_progress(progress := _progress(plan, stage.states()))
+            with contextlib.suppress(FileNotFoundError, IndexError):  # its plan is being written
+                on_progress(progress := _progress(stage.read_plan(), stage.states()))
                 if progress.done < progress.total:
                     break
                 finished.add(stage)
-                del plans[stage]
         if is_remote and (error := log.read_error()):
             raise error
         if has_ended:

@@ -85,7 +85,11 @@ class StageLog:
     def write_plan(
         self, title: str, names: Sequence[Sequence[str]], costs: Sequence[float]
     ) -> None:
-        """Record each shard's task names and estimated cost."""
+        """Record each shard's task names and estimated cost.
+
+        After losing a machine, a runner may plan again, and then numbers what is left afresh.
+        """
+        files.in_parallel(files.remove, list(map(self._path, files.list_names(self.url))))
         plan = {"title": title, "names": names, "costs": costs}
         files.write_json(self._path("plan.json"), plan)
 

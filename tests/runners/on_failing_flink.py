@@ -7,6 +7,7 @@ import pytest
 
 import motionbeam
 from motionbeam.datasets.synthetic import write_video_set
+from tests.faults.jobs import finished_work
 from tests.runners import jobs
 from tests.runners.flink import running_flink, wait_for
 
@@ -62,9 +63,9 @@ def test_losing_a_task_manager_loses_nothing(flink, videos, tmp_path):
     process = start(flink, videos, run)
     wait_for(second_is_busy, "the second TaskManager to be extracting")
     flink.kill("second")
-    finished = marks(run, "done")
+    finished = finished_work(run)
     jobs.finish(process)
 
     jobs.assert_same_results(run, local, ["videos", "trajectories", "vectors", "predictions"])
-    assert finished.items() < marks(run, "done").items()  # more was done, and none of it twice
+    assert finished and finished.items() < finished_work(run).items()  # none was done twice
     assert flink.get("overview")["taskmanagers"] == 1
