@@ -25,6 +25,7 @@ GROUPS = (
     "densetrack",
     "flow",
     "learning",
+    "appearance",
     "tube_metrics",
     "detection",
     "results",

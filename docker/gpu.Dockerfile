@@ -1,4 +1,4 @@
-# Workers for detect and --people: the CPU image, with PyTorch and the CUDA libraries of its wheels.
+# Workers for detect, --appearance and --people: the CPU image, with PyTorch and its CUDA libraries.
 #   docker build --platform linux/amd64 -f docker/gpu.Dockerfile --build-arg CPU_IMAGE=IMAGE \
 #       -t GPU_IMAGE .
 ARG CPU_IMAGE=motionbeam-cpu

@@ -22,6 +22,7 @@ import motionbeam
 from motionbeam.cli.configuration import read_changes, take_beam_args
 from motionbeam.cli.main import app
 from motionbeam.datasets.synthetic import ACTIONS, write_video_set
+from tests.networks import save_network
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -35,6 +36,7 @@ SHRINKING = f"""motionbeam() {{
   case $1 in
     recognize|train-detector) set -- "$1" --config small.yaml "${{@:2}}";;
   esac
+  [[ " $* " != *" --appearance "* ]] || set -- "$@" --set appearance.model=network
   {shlex.quote(sys.executable)} -m motionbeam "$@"
 }}
 make() {{ :; }}; source() {{ :; }}  # these install, which CI does itself
@@ -75,6 +77,7 @@ def folder(tmp_path_factory):
         csv.writer(file).writerows([("video_id", *ACTIONS), *((one, 1, 2, 3, 4) for one in tested)])
     shutil.copytree(folder / "demo-run/detector", folder / "my-detector")
     (folder / "small.yaml").write_text(yaml.safe_dump(SMALL))
+    save_network(folder / "network")
     return folder
 
 

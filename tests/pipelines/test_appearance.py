@@ -41,7 +41,7 @@ def network(tmp_path_factory):
 CLASSES = {
     "wave in red": ("wave", "red"),
     "wave in green": ("wave", "green"),
-    "jump": ("jump", "red"),
+    "cartwheel": ("cartwheel", "red"),
     "sit": (None, "red"),
     "sleep": (None, "blue"),
 }
