@@ -14,7 +14,7 @@ from motionbeam.encoding.layout import Channel
 from motionbeam.schemas.clock import Thinning
 from motionbeam.schemas.detector_settings import TubeSettings
 from motionbeam.schemas.records import InspectedVideo, Video
-from motionbeam.schemas.settings import PeopleSettings, Settings
+from motionbeam.schemas.settings import AppearanceSettings, PeopleSettings, Settings
 from motionbeam.schemas.tables import FORMAT_VERSION
 from motionbeam.schemas.validation import key_fields
 from motionbeam.store.keys import make_key
@@ -52,12 +52,13 @@ def people_key(
 def embeddings_key(
     source: InspectedVideo,
     network: str,
-    fps: float,
+    settings: AppearanceSettings,
     crop: Sequence[int] | None,
     segment_frames: int | None,
 ) -> str:
     """`segment_frames` is None for a video that is not cut."""
-    return make_key(source.identity, source.clock, network, fps, crop, segment_frames)
+    how = network, settings.fps, settings.precision
+    return make_key(source.identity, source.clock, how, crop, segment_frames)
 
 
 def sample_key(video_keys: Sequence[str], max_rank: float, max_rows: int | None, seed: int) -> str:

@@ -5,13 +5,19 @@ import pytest
 SIZES = {"hidden_size": 32, "intermediate_size": 32, "num_hidden_layers": 1}
 SIZES |= {"num_attention_heads": 2}
 PATCHES = SIZES | {"image_size": 32, "patch_size": 8}
-KINDS = ("image", "convolutional", "text-matched", "video", "text-matched video")
+KINDS = ("image", "convolutional", "timm", "text-matched", "video", "text-matched video")
 
 
 def save_network(folder, kind="image", seed=0):
     torch = pytest.importorskip("torch", reason="needs the `appearance` extra")
     hub = pytest.importorskip("transformers", reason="needs the `appearance` extra")
     torch.manual_seed(seed)
+    if kind == "timm":  # whose maps have their channels last
+        import timm
+
+        network = timm.create_model("test_mambaout")
+        timm.models.save_for_hf(network, folder, safe_serialization=True)
+        return str(folder)
     text, frames = SIZES | {"vocab_size": 8}, {"num_frames": 4}
     mixing = {"mit_hidden_size": 32, "mit_intermediate_size": 32, "mit_num_attention_heads": 2}
     towers = {"text_config": text, "projection_dim": 32}

@@ -43,9 +43,12 @@ class Familiarity(NamedTuple):
         """(videos, classes): whether each video could pass for one of each class."""
         offsets = vectors[:, vectors.shape[1] - len(self.centre) :] - self.centre
         least_variety = self.least_variety[np.array(runs_straight, int)]
+        is_alike = unit(offsets) @ self.directions.T >= self.least_likeness
+        if len(self.motion):  # which may tell apart classes that look the same
+            is_alike = is_alike.any(1, keepdims=True)
         return np.asarray(
             (margins >= self.least_margin)
-            & (unit(offsets) @ self.directions.T >= self.least_likeness).any(1, keepdims=True)
+            & is_alike
             & (_variety(vectors, self.motion)[:, None] >= least_variety)
             & (np.linalg.norm(offsets, axis=1, keepdims=True) <= self.radius)
         )
@@ -99,7 +102,7 @@ def _least_likeness(looks: np.ndarray, members: Members, folds: np.ndarray) -> n
         cosines[is_held_out] = unit(looks[is_held_out] - centre) @ directions.T
     own = np.ma.masked_array(cosines, ~members | (cosines == 0))
     usual = (own.mean(0).filled(own.mean()).clip(0.01) + max(0.01, own.mean())) / 2
-    return usual * _low_level((cosines / usual).max(1), LOST_BY_LIKENESS)
+    return usual * _low_level((cosines / usual).max(1)[own.count(1) > 0], LOST_BY_LIKENESS)
 
 
 def _variety(vectors: np.ndarray, channels: np.ndarray) -> np.ndarray:

@@ -63,10 +63,10 @@ def variance(kernel: np.ndarray) -> float:
     return max(float(np.diag(kernel).mean(dtype=float) - kernel.mean(dtype=float)), 1e-6)
 
 
-def confidence(margins: np.ndarray, sharpness: float | np.ndarray) -> np.ndarray:
-    """The best class's share of softmax(sharpness × margins) on the last axis. NaN is no class."""
-    behind = margins - np.nanmax(margins, -1, keepdims=True)
-    return np.asarray(1 / np.nansum(np.exp(sharpness * behind), -1))
+def confidence(margins: np.ndarray, sharpness: float, chosen: int | None = None) -> np.ndarray:
+    """The chosen or best class's share of softmax(sharpness × margins). NaN is no class."""
+    shares = np.exp(sharpness * (margins - np.nanmax(margins, -1, keepdims=True)))
+    return np.asarray((1 if chosen is None else shares[..., chosen]) / np.nansum(shares, -1))
 
 
 def fit_sharpness(margins: np.ndarray, members: Members) -> float:

@@ -48,7 +48,9 @@ class Labeller:
         best = int(np.nanargmax(allowed))
         if is_familiar is not None and not (is_taught[best] and is_familiar[best]):
             return Verdict(scores=list(margins))
-        sure = None if sharpness is None else float(confidence(allowed, sharpness))
+        # The only class of its kind was learnt against the others, which may suit the video better.
+        rivals = allowed if is_taught.sum() > 1 or not is_still else np.array(margins)
+        sure = None if sharpness is None else float(confidence(rivals, sharpness, best))
         return Verdict(self.classes[best], list(margins), sure)
 
     def _by_counting(self) -> Verdict:

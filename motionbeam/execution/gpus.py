@@ -38,13 +38,16 @@ def run_network(
     return function(tasks)
 
 
-@functools.cache
 def claim_gpu(device: Device) -> int:
-    """The index of this machine's least used GPU, once it has room for another model."""
+    """The index of this machine's least used GPU, once it has room for another process."""
+    return 0 if device == "cpu" else _claim_once()
+
+
+@functools.cache
+def _claim_once() -> int:
     import torch
 
-    count = 0 if device == "cpu" else count_gpus()
-    names = [str(torch.cuda.get_device_properties(index).uuid) for index in range(count)]
+    names = [str(torch.cuda.get_device_properties(index).uuid) for index in range(count_gpus())]
     return claim_slot(names, tempfile.gettempdir()) if names else 0
 
 

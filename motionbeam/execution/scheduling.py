@@ -17,7 +17,8 @@ from motionbeam.execution.runner import count_cores
 from motionbeam.execution.supervision import Result, run_shard
 from motionbeam.execution.tasks import Outcome, Plan, Stage, Task, each
 from motionbeam.execution.workers import Workers
-from motionbeam.store import files
+from motionbeam.schemas.tables import TABLES
+from motionbeam.store import files, parquet
 from motionbeam.store.job_log import StageLog
 from motionbeam.store.run_folder import RunFolder
 
@@ -72,6 +73,8 @@ class Scheduler:
     def run_on_cluster(self, shard: Shard) -> list[Result]:
         # After losing a machine, a runner sends finished shards again.
         if all(task.outputs and all(map(files.exists, task.outputs)) for task in shard.tasks):
+            if self.log:
+                self.log.finish(shard.number, [None] * len(shard.tasks))
             return [Result()] * len(shard.tasks)
         with children_of(self.workers).taking_turns(self._count_gpus() * gpus.MAX_MODELS_PER_GPU):
             return self._run(shard, threads=1)
@@ -84,6 +87,8 @@ class Scheduler:
 
     def _missing(self, plans: Sequence[Plan]) -> list[tuple[int, Task]]:
         """The tasks to run, each with its plan's position, once the folders are ready for them."""
+        if not self.workers.log:  # a job has done this
+            self.run.create()
         wanted = {url for plan in plans for task in plan.tasks for url in task.outputs}
         wanted.update(url for plan in plans for url in plan.goals)
         present, shelved = self.run.find(self.stage.folders)
@@ -100,12 +105,25 @@ class Scheduler:
         if num_bytes := sum(task.num_bytes for _, task in missing):
             require_room(self.run, num_bytes, self.workers.reserved_bytes)
         # A job's tables hold its own videos alone. A user's pipeline adds to what is there.
-        if self.workers.log and (others := present - wanted):
-            if self.stage.outdates:
+        others = present - wanted
+        if not self.workers.log:
+            others = self._replaced(others, plans) if wanted - present else set()
+        if others:
+            if self.workers.log and self.stage.outdates:
                 self.run.withdraw(*self.stage.outdates)
             self.run.set_aside(others)
         self.run.bring_back(have - present)
         return missing
+
+    def _replaced(self, urls: set[str], plans: Sequence[Plan]) -> set[str]:
+        """Those of the files that hold a table's rows for the videos of these plans."""
+        tables = tuple(self.run.path(name, "") for name in TABLES)
+        if not (in_tables := [url for url in urls if url.startswith(tables)]):
+            return set()
+        records = (plan.record for plan in plans)
+        own = {(one.record if isinstance(one, Plan) else one).video_id for one in records}
+        owners = files.in_parallel(parquet.read_video_id, in_tables)
+        return {url for url, owner in zip(in_tables, owners, strict=True) if owner in own}
 
     def _pack(self, missing: Sequence[tuple[int, Task]], count: int, has_gpu: bool) -> list[Shard]:
         """Shards, costliest first, that are small enough to keep `count` workers busy."""

@@ -98,7 +98,7 @@ class Embedder:
         if hasattr(network, features):  # it was trained to match text, and has its own embedding
             embeddings = getattr(network, features)(**batch).pooler_output
         else:
-            embeddings = _pooled(network(**batch).last_hidden_state.float())
+            embeddings = _pooled(network(**batch))
         heartbeat.beat()
         return embeddings.float().cpu().numpy()
 
@@ -127,8 +127,11 @@ class Embedder:
             yield error
 
 
-def _pooled(states: torch.Tensor) -> torch.Tensor:
-    """The mean of (n, d, height, width) maps, or of (n, tokens, d) the first and the mean."""
-    if states.ndim == 4:
-        return states.mean((2, 3))
-    return torch.cat([states[:, 0], states[:, 1:].mean(1)], 1)
+def _pooled(outputs: Any) -> torch.Tensor:
+    """The first of (n, tokens, d) states with the others' mean, or a network's own pooling of maps.
+
+    Only the network knows whether its maps have their channels first or last.
+    """
+    if (states := outputs.last_hidden_state).ndim == 4:
+        return outputs.pooler_output.flatten(1)
+    return torch.cat([states[:, 0].float(), states[:, 1:].float().mean(1)], 1)

@@ -76,14 +76,18 @@ def digest_files(folder: str, names: Iterable[str]) -> str:
     return make_key(digests)
 
 
-def _download(name: str) -> str:
+def _download(model: str) -> str:
+    """`model` is a name, or name@revision."""
     from huggingface_hub import errors, snapshot_download, try_to_load_from_cache, utils
 
+    name, _, revision = model.partition("@")
     is_cached = try_to_load_from_cache(name, "config.json")  # then there is no progress to show
     try:
         with utils.disable_progress_bars() if is_cached else contextlib.nullcontext():
             for weights in _WEIGHTS:
-                folder = snapshot_download(name, allow_patterns=[*_CONFIGS, weights])
+                folder = snapshot_download(
+                    name, revision=revision or None, allow_patterns=[*_CONFIGS, weights]
+                )
                 if any(fnmatch(one, weights) for one in os.listdir(folder)):
                     break
     except errors.RepositoryNotFoundError:

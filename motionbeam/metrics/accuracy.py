@@ -36,7 +36,7 @@ def score_predictions(
     return {
         **_means(splits, ["accuracy"]),
         **_means(parts, ["class_mean_accuracy", "map"]),
-        **_calibration_error(rows, labels),
+        **calibration_error(rows, labels),
         **({"pooled": True} if is_pooled else {}),
         "classes": list(classes),
         "per_class": {
@@ -74,7 +74,7 @@ def score_rows(
     }
 
 
-def _calibration_error(
+def calibration_error(
     rows: Sequence[Mapping[str, Any]], labels: Mapping[str, Sequence[str]]
 ) -> dict[str, float]:
     """The mean gap between confidence and accuracy, in ten equal bins of confidence."""

@@ -48,7 +48,7 @@ def read_stages(run: RunFolder, is_running: bool) -> list[StageStatus]:
 
     def read(url: str) -> list[StageStatus]:
         # There is no tally, the plan is not written yet, or a new job is deleting this log.
-        with contextlib.suppress(FileNotFoundError):
+        with contextlib.suppress(FileNotFoundError, IndexError, ValueError):
             if url.endswith(TALLY):
                 return [_phase_status(phase, is_running) for phase in read_tally(url)]
             return [_stage_status(StageLog(url), is_running)]

@@ -40,7 +40,7 @@ _ADVICE = (
 class Network:
     """A pretrained network as a launcher knows it: without loading torch."""
 
-    model: str  # a name, an absolute path or a URL
+    model: str  # name@commit, an absolute path or a URL
     digest: str
     num_frames: int  # that it takes at a time
 
@@ -57,7 +57,10 @@ class Network:
                 config = json.load(file)
             config |= config.get("vision_config") or {}
             num_frames = config.get("num_frames") or config.get("frames_per_clip") or 1
-            return cls(model, _checked_digest(model, folder, settings.digest), int(num_frames))
+            digest = _checked_digest(model, folder, settings.digest)
+            if model_folders.is_hub_name(model):  # a later commit may hold other weights
+                model = f"{model.partition('@')[0]}@{os.path.basename(folder)}"
+            return cls(model, digest, int(num_frames))
 
 
 @dataclass(frozen=True)
@@ -106,7 +109,9 @@ def plan_embedding(
 ) -> Plan[EmbeddedVideo]:
     crop, length = source.video.crop or settings.video.crop, settings.job.segment_frames
     cuts, fps = cut(source, length), settings.appearance.fps
-    key = keys.embeddings_key(source, network.digest, fps, crop, length if cuts[1:] else None)
+    key = keys.embeddings_key(
+        source, network.digest, settings.appearance, crop, length if cuts[1:] else None
+    )
     bounds, frames = sample_moments(source, fps, network.num_frames)
     firsts = [*np.searchsorted(bounds[:-1], [one.start for one in cuts]), len(frames)]
     tasks = [
@@ -165,6 +170,8 @@ def embed_shard(
         try:
             if isinstance(result, VideoError):
                 raise result
+            if not np.isfinite(result.embeddings).all():
+                raise VideoError("the network overflowed; set appearance.precision to float32")
             starts, stops = np.array(task.bounds[:-1]), np.array(task.bounds[1:])
             names = [task.video.video_id] * len(starts)
             columns = [names, starts, stops - 1, to_float_lists(result.embeddings)]

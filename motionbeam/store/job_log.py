@@ -1,8 +1,9 @@
 """A job's log: small files through which its launcher, its workers and `status` hear of each other.
 
 state.json says whether the job has ended. A stage's folder holds plan.json, and for shard n first
-n.started and then n.done, or n.failed if some of its tasks failed. No result travels this way, and
-resuming relies on the tables alone. A job without shards keeps a tally instead.
+n.started and then n.done, or n.failed if some of its tasks failed. A job without shards keeps a
+tally instead. Notes for the user and the count of reused videos come this way too, but resuming
+relies on the tables alone.
 """
 
 import posixpath

@@ -74,3 +74,8 @@ def read_metadata(url: str) -> pq.FileMetaData:
             return file.metadata
 
     return retried(read)
+
+
+def read_video_id(url: str) -> str | None:
+    """That of a file's first row, if it has any."""
+    return next((rows[0][0].as_py() for rows in read_row_groups([url], ["video_id"])), None)

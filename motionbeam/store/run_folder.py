@@ -79,8 +79,7 @@ class RunFolder:
     @contextlib.contextmanager
     def lock(self) -> Iterator[None]:
         """Create the folder if need be, keep jobs out, and explain storage's failures."""
-        self._create()
-        self.require()
+        self.create()
         with explaining_storage_errors(), lock_run(self.url) as self._check_claim:
             yield
 
@@ -88,7 +87,8 @@ class RunFolder:
         """A worker gets the folder, but not the launcher's hold on it."""
         return RunFolder, (self.url,)
 
-    def _create(self) -> None:
+    def create(self) -> None:
+        """Make this a run folder, or raise UsageError unless it is one that can be used."""
         try:
             names = files.list_names(self.url)
             if MARKER not in names:
@@ -108,6 +108,7 @@ class RunFolder:
             raise UsageError(
                 f"cannot make a run folder at {self}: {cause}; fix that, or give another --out"
             ) from None
+        self.require()
 
     def _protect_training(self) -> None:
         """Another kind of job would set aside the videos and scores that go with a model."""

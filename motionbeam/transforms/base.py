@@ -1,11 +1,15 @@
 """What all our transforms are built from."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 import apache_beam as beam
 from apache_beam.transforms.window import GlobalWindows
 from apache_beam.typehints.decorators import IOTypeHints
+
+from motionbeam.schemas.locations import Location
+from motionbeam.schemas.settings import Settings, resolve_settings
+from motionbeam.store.run_folder import RunFolder
 
 BATCH_RECORDS = 1000
 
@@ -14,6 +18,14 @@ class Transform(beam.PTransform):
     def default_type_hints(self) -> IOTypeHints:
         """Beam would read them from `expand`, and warn of each that names several collections."""
         return IOTypeHints.empty()
+
+
+class RunTransform(Transform):
+    """One that works in the run folder `out`. `settings` may be nested changes to the defaults."""
+
+    def __init__(self, out: Location, settings: Settings | Mapping[str, Any] | None = None) -> None:
+        super().__init__()
+        self._run, self._settings = RunFolder(out), resolve_settings(settings)
 
 
 class InBatches(beam.DoFn):

@@ -9,13 +9,13 @@ import apache_beam as beam
 from motionbeam.execution.tasks import Outcome
 from motionbeam.schemas.locations import Location
 from motionbeam.schemas.records import Prediction
-from motionbeam.schemas.settings import Settings, resolve_settings
+from motionbeam.schemas.settings import Settings
 from motionbeam.steps.learning import classifiers, prediction
 from motionbeam.steps.learning.classifiers import OF_STILLS, WHOLE, TrainedClassifier
 from motionbeam.steps.learning.saved_classifier import load_classifier, save_classifier
 from motionbeam.store import files
 from motionbeam.store.run_folder import RunFolder
-from motionbeam.transforms.base import Transform
+from motionbeam.transforms.base import RunTransform, Transform
 from motionbeam.transforms.gather import Gather
 from motionbeam.transforms.results import (
     Finish,
@@ -34,7 +34,7 @@ class Trained(NamedTuple):
     classifiers: beam.PCollection
 
 
-class TrainClassifier(Transform):
+class TrainClassifier(RunTransform):
     """Takes EncodedVideos, trains each split's SVMs, and saves a model of all the labelled videos.
 
     `.videos` holds a Prediction for each test video of each split, and `.classifiers` the
@@ -48,8 +48,7 @@ class TrainClassifier(Transform):
         *,
         classes: Sequence[str] | None = None,
     ) -> None:
-        super().__init__()
-        self._run, self._settings = RunFolder(out), resolve_settings(settings)
+        super().__init__(out, settings)
         self._classes = classes
 
     def expand(self, given: Videos) -> Trained:

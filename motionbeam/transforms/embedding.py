@@ -7,16 +7,15 @@ from typing import Any
 import apache_beam as beam
 
 from motionbeam.schemas.locations import Location
-from motionbeam.schemas.settings import Settings, resolve_settings
+from motionbeam.schemas.settings import Settings
 from motionbeam.steps import embedding
-from motionbeam.store.run_folder import RunFolder
-from motionbeam.transforms.base import Transform
+from motionbeam.transforms.base import RunTransform
 from motionbeam.transforms.inspection import inspected
 from motionbeam.transforms.results import Finish, Results, Videos, WriteVideoTables
 from motionbeam.transforms.run_tasks import RunTasks
 
 
-class EmbedVideos(Transform):
+class EmbedVideos(RunTransform):
     """Fills the `embeddings` table with the network `appearance.model`, and gives EmbeddedVideos.
 
     It takes bare URIs, or the videos of ListVideos, InspectVideos or DetectTubes. If
@@ -30,8 +29,7 @@ class EmbedVideos(Transform):
         *,
         write_videos: bool = True,
     ) -> None:
-        super().__init__()
-        self._run, self._settings = RunFolder(out), resolve_settings(settings)
+        super().__init__(out, settings)
         self._network = embedding.Network.find(self._settings.appearance)
         self._write_videos = write_videos
 

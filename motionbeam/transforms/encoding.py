@@ -8,11 +8,10 @@ import apache_beam as beam
 
 from motionbeam.execution.tasks import each
 from motionbeam.schemas.locations import Location
-from motionbeam.schemas.settings import Settings, resolve_settings
+from motionbeam.schemas.settings import Settings
 from motionbeam.steps.extraction import TrackedVideo
 from motionbeam.steps.learning import codebooks, samples, vectors
-from motionbeam.store.run_folder import RunFolder
-from motionbeam.transforms.base import Transform
+from motionbeam.transforms.base import RunTransform
 from motionbeam.transforms.gather import Gather
 from motionbeam.transforms.results import (
     Finish,
@@ -31,16 +30,12 @@ class Fitted(NamedTuple):
     codebooks: beam.PCollection
 
 
-class FitCodebooks(Transform):
+class FitCodebooks(RunTransform):
     """Takes TrackedVideos. Gives them on, with `.codebooks` for each split and for the model.
 
     A split's are fitted to the videos whose role in it is "train", and the model's to all the
     labelled ones.
     """
-
-    def __init__(self, out: Location, settings: Settings | Mapping[str, Any] | None = None) -> None:
-        super().__init__()
-        self._run, self._settings = RunFolder(out), resolve_settings(settings)
 
     def expand(self, given: Videos) -> Fitted:
         run, settings, found = self._run, self._settings, with_errors(given)
@@ -63,7 +58,7 @@ class FitCodebooks(Transform):
         return Fitted(*found, fitted)
 
 
-class EncodeVideos(Transform):
+class EncodeVideos(RunTransform):
     """Takes TrackedVideos, fills the `vectors` table, and gives EncodedVideos.
 
     A video gets a vector from the `codebooks` of each split in which it has a role, and of the
@@ -77,8 +72,7 @@ class EncodeVideos(Transform):
         *,
         codebooks: beam.PCollection,
     ) -> None:
-        super().__init__()
-        self._run, self._settings = RunFolder(out), resolve_settings(settings)
+        super().__init__(out, settings)
         self._codebooks = codebooks
 
     def expand(self, given: Videos) -> Results:

@@ -14,15 +14,14 @@ from motionbeam.steps.extraction import (
     finish_extraction,
     read_trajectories,
 )
-from motionbeam.store.run_folder import RunFolder
-from motionbeam.transforms.base import Transform
+from motionbeam.transforms.base import RunTransform, Transform
 from motionbeam.transforms.inspection import inspected
 from motionbeam.transforms.people import FindPeople
 from motionbeam.transforms.results import Finish, Results, Videos, WriteVideoTables, unpack
 from motionbeam.transforms.run_tasks import RunTasks, count
 
 
-class ExtractTrajectories(Transform):
+class ExtractTrajectories(RunTransform):
     """Fills the `trajectories` table of the run folder `out`, and gives TrackedVideos.
 
     It takes bare URIs, or the videos of ListVideos, InspectVideos, EmbedVideos or DetectTubes. For
@@ -38,8 +37,7 @@ class ExtractTrajectories(Transform):
         method: str | None = None,
         preset: str | None = None,
     ) -> None:
-        super().__init__()
-        self._run, self._settings = RunFolder(out), resolve_settings(settings, method, preset)
+        super().__init__(out, resolve_settings(settings, method, preset))
 
     def expand(self, given: Videos) -> Results:
         run, settings = self._run, self._settings

@@ -2,7 +2,7 @@
 
 import functools
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from operator import attrgetter
 from typing import Any
 
@@ -15,12 +15,12 @@ from motionbeam.execution.staging import Staged
 from motionbeam.inputs.files import to_uri
 from motionbeam.schemas.locations import Location
 from motionbeam.schemas.records import InspectedVideo, Video
-from motionbeam.schemas.settings import Settings, resolve_settings
+from motionbeam.schemas.settings import Settings
 from motionbeam.steps.detection import DetectedVideo, with_tubes
 from motionbeam.steps.embedding import EmbeddedVideo
 from motionbeam.steps.inspection import finish_inspection, inspection_stage, plan_inspections
 from motionbeam.store.run_folder import RunFolder
-from motionbeam.transforms.base import InBatches, Transform
+from motionbeam.transforms.base import InBatches, RunTransform, Transform
 from motionbeam.transforms.gather import Gather
 from motionbeam.transforms.results import Finish, Results, Videos, no_errors, unpack, with_errors
 from motionbeam.transforms.run_tasks import RunTasks, count
@@ -48,15 +48,11 @@ def _list(_: bytes, source: Any) -> list[Video]:
     return videos
 
 
-class InspectVideos(Transform):
+class InspectVideos(RunTransform):
     """Takes Videos or bare URIs. Gives an InspectedVideo for each that can be read.
 
     What it learns of a file is kept in the run folder `out`, until the file changes.
     """
-
-    def __init__(self, out: Location, settings: Settings | Mapping[str, Any] | None = None) -> None:
-        super().__init__()
-        self._run, self._settings = RunFolder(out), resolve_settings(settings)
 
     def expand(self, given: Videos) -> Results:
         (videos, errors), run, settings = unpack(given), self._run, self._settings

@@ -7,7 +7,7 @@ from typing import Any
 import apache_beam as beam
 from apache_beam.metrics import Metrics
 
-from motionbeam.execution.beam_options import count_stage, workers_of
+from motionbeam.execution.beam_options import count_stage, require_reachable, workers_of
 from motionbeam.execution.scheduling import Scheduler, Shard
 from motionbeam.execution.supervision import Result
 from motionbeam.execution.tasks import Outcome, Plan, Stage
@@ -30,6 +30,8 @@ class RunTasks(Transform):
 
     def expand(self, plans: beam.PCollection) -> beam.PCollection:
         workers, stage = workers_of(plans.pipeline), self._stage
+        if not (workers.log or workers.is_local):  # a job has checked this
+            require_reachable(plans.pipeline.options, [self._run.url])
         log = workers.log.stage(count_stage(plans.pipeline), stage.name) if workers.log else None
         scheduler = Scheduler(stage, self._run, workers, log)
         if workers.is_local:
@@ -59,22 +61,28 @@ def _run_here(plans: Sequence[Plan], scheduler: Scheduler) -> Iterator[Outcome]:
 
 
 def _deal(plans: Sequence[Plan], scheduler: Scheduler) -> Iterator[Any]:
+    # A runner may repeat this step, and the plans with tasks must then get the same numbers.
+    plans = sorted(plans, key=lambda plan: [task.name for task in plan.tasks[:1]])
     yield from scheduler.shards_for_cluster(plans)
     for numbered in enumerate(plans):
         yield beam.pvalue.TaggedOutput("plans", numbered)
 
 
 def _run_shard(shard: Shard, scheduler: Scheduler) -> Iterator[tuple[int, Any]]:
+    """A task has the result None if its job has ended."""
+    results: Sequence[Result | None] = [None] * len(shard.tasks)
     if not scheduler.workers.has_ended():
         started = time.monotonic()
         with scheduler.workers.reporting_errors():
-            yield from zip(shard.owners, scheduler.run_on_cluster(shard), strict=True)
+            results = scheduler.run_on_cluster(shard)
         _count_work(scheduler, len(shard.tasks), started)
+    yield from zip(shard.owners, results, strict=True)
 
 
 def _conclude(joined: Any, scheduler: Scheduler) -> Iterator[Outcome]:
     _, ([plan], results) = joined
-    yield scheduler.outcome(plan, list[Result](results))
+    if None not in (results := list(results)):
+        yield scheduler.outcome(plan, results)
 
 
 def _count_work(scheduler: Scheduler, num_tasks: int, started: float) -> None:

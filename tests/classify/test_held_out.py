@@ -48,6 +48,19 @@ def test_a_level_loses_its_share_of_new_values_however_few_set_it(count):
     assert 0.025 < (random.normal(size=(2000, 500)) < levels).mean() < 0.056
 
 
+def test_a_class_of_one_group_does_not_lower_the_others_level():
+    random, classes = np.random.default_rng(0), np.arange(100) // 25
+    scenes, members = random.normal(size=(5, 50)), np.equal.outer(classes, range(4))
+    looks, unseen = (
+        unit(scenes[own] + random.normal(size=(100, 50))) for own in (classes, np.full(100, 4))
+    )
+    folds = np.where(classes == 0, 0, np.arange(100) % 5)
+    found = fit_familiarity(looks, [], looks, members, folds, None)
+    accepted = [found.accepts(one, np.zeros((100, 4)), [False] * 100) for one in (looks, unseen)]
+    assert accepted[0][members].mean() > 0.9 and accepted[0][~members].mean() < 0.01
+    assert accepted[1].mean() < 0.01
+
+
 def test_other_looks_and_plain_motion_are_unfamiliar():
     random = np.random.default_rng(0)
     scenes, classes = random.normal(size=(3, 50)), np.arange(80) % 2

@@ -48,6 +48,7 @@ def test_only_taught_classes_are_given():
     assert labeller.judge(Opinion(margins), is_still=False) == ("run", margins, None)
     assert labeller.judge(None, is_still=True) == ("rest", [0.5, -1, -0.5], 4 / 6)
     assert labeller.judge(Opinion([-3, 9, -2]), is_still=True).predicted == "sit"
+    assert Labeller(classes, [4, 4, 4], [3, 0, 0]).judge(Opinion([-1, 1, -1], 2), True)[2] < 0.1
     never_still = Labeller(classes, [4, 4, 4], [0, 0, 0])
     assert never_still.judge(None, is_still=True) == (None, None, None)
     assert never_still.judge(Opinion(margins), is_still=True).predicted == "rest"

@@ -27,7 +27,7 @@ def keep(element, name):
 def run_pipeline(build, runner="FnApiRunner"):
     """The elements of each collection that `build` names, and the pipeline's counters."""
     SEEN.clear()
-    pipeline = beam.Pipeline(options=PipelineOptions([f"--runner={runner}"]))
+    pipeline = beam.Pipeline(options=PipelineOptions([f"--runner={runner}", "--shared_filesystem"]))
     collections = build(pipeline)
     for name, collection in collections.items():
         collection | name >> beam.Map(keep, name)
@@ -144,3 +144,32 @@ def test_transforms_with_other_settings_are_refused(uris, tmp_path):
 
     with pytest.raises(motionbeam.UsageError, match="other 'trajectories' settings"):
         run_pipeline(build)
+
+
+def test_new_vectors_replace_the_old_in_a_folder_of_their_own(uris, tmp_path):
+    videos = [
+        transforms.Video(str(n), uri, (str(n),), roles=((1, "train"),))
+        for n, uri in enumerate(uris)
+    ]
+
+    def encode_with(num_components):
+        settings = DT | {"encoding": {"num_components": num_components}}
+
+        def build(pipeline):
+            tracked = (
+                pipeline | beam.Create(videos) | transforms.ExtractTrajectories(tmp_path / "a", DT)
+            )
+            fitted = tracked | transforms.FitCodebooks(tmp_path / "b", settings)
+            fitted | transforms.EncodeVideos(tmp_path / "b", settings, codebooks=fitted.codebooks)
+            return {}
+
+        run_pipeline(build)
+        return list(map(len, pq.read_table(tmp_path / "b/vectors")["vector"]))
+
+    assert (encode_with(1), encode_with(2)) == ([426, 426], [852, 852])
+
+
+def test_a_cluster_is_refused_a_local_folder(tmp_path):
+    options = PipelineOptions(["--runner=FlinkRunner", "--environment_type=DOCKER"])
+    with pytest.raises(motionbeam.UsageError, match="is a local path"):
+        beam.Pipeline(options=options) | beam.Create(["a"]) | transforms.InspectVideos(tmp_path)

@@ -16,7 +16,7 @@ from motionbeam.classify.familiarity import fit_familiarity
 from motionbeam.classify.kernels import chi_squared_rates, combine, compare
 from motionbeam.classify.svm import membership
 from motionbeam.datasets.folds import USUAL_FOLDS, assign_folds
-from motionbeam.encoding.layout import APPEARANCE, Channel, chosen_channels
+from motionbeam.encoding.layout import APPEARANCE, Channel, channels, chosen_channels
 from motionbeam.execution.tasks import Task
 from motionbeam.schemas.settings import Settings
 from motionbeam.steps.learning.vectors import EncodedVideo, read_vectors
@@ -24,7 +24,7 @@ from motionbeam.store.arrays import write_arrays
 from motionbeam.store.keys import make_key
 
 MOVING, STILL = "moving", "still"
-MAX_VIDEOS = 2000  # of a larger training set; their vectors take 0.9 GB
+MAX_VIDEOS, MAX_VALUES = 2000, 240_000_000  # in the sample of a large set, which takes up to 1 GB
 MIN_PER_CLASS = 5
 LOOKS_SCALE = 4.0  # of appearance alone, which is then as long as the four descriptors together
 
@@ -41,12 +41,15 @@ class CalibrationTask(Task):
     is_model: bool
 
 
-def sample_for_calibration(videos: Sequence[EncodedVideo], seed: int) -> list[EncodedVideo]:
+def sample_for_calibration(
+    videos: Sequence[EncodedVideo], settings: Settings
+) -> list[EncodedVideo]:
     """All of them or, if there are too many, the same share of each class. The order stays."""
-    if (share := MAX_VIDEOS / len(videos)) >= 1:
+    most = min(MAX_VIDEOS, MAX_VALUES / channels(settings)[-1].stop)
+    if (share := most / len(videos)) >= 1:
         return list(videos)
     by_class = defaultdict(list)
-    for video in sorted(videos, key=lambda video: make_key(video.video_id, seed)):
+    for video in sorted(videos, key=lambda video: make_key(video.video_id, settings.seed)):
         by_class[video.source.video.labels[0], not video.num_trajectories].append(video.video_id)
     sizes = ((own, max(MIN_PER_CLASS, round(share * len(own)))) for own in by_class.values())
     kept = {video_id for own, size in sizes for video_id in own[:size]}
@@ -75,8 +78,8 @@ def calibrate(task: CalibrationTask, settings: Settings) -> None:
     folds, chosen = np.array([fold_of[group] for group in task.groups]), chosen_channels(settings)
     arrays: Arrays = {}
     for kind, rows in task.rows.items():
-        channels = chosen if kind == MOVING else chosen[-1:]
-        found = _calibrate(vectors[rows], channels, members[rows], folds[rows], task, settings)
+        used = chosen if kind == MOVING else chosen[-1:]
+        found = _calibrate(vectors[rows], used, members[rows], folds[rows], task, settings)
         arrays |= {f"{kind}.{name}": array for name, array in found.items()}
     write_arrays(task.outputs[0], arrays)
 

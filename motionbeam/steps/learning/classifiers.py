@@ -80,6 +80,10 @@ class TrainedClassifier:
                 blank = replace(blank, **verdict._asdict())
             yield blank
 
+    @property
+    def is_calibrated(self) -> bool:
+        return f"{MOVING}.sharpness" in read_arrays(self.calibration)
+
     def appearance_weight(self) -> float:
         return float(read_arrays(self.calibration)[f"{MOVING}.weight"][0])
 
@@ -124,7 +128,8 @@ def plan_classifiers(
     moves = [any(video.num_trajectories for video in one.train) for one in sets]
     require_learnable(sets, moves, videos, errors, settings)
     classes = classes or sorted({label for one in videos for label in one.source.video.labels})
-    sources = {video.video_id: video.source for one in sets for video in one.train}
+    # As for folds, all the names show best which videos share a source.
+    sources = {video.video_id: video.source for video in videos if video.label}
     groups = group_videos(
         [sources[video_id].video for video_id in sorted(sources)],
         settings.folds.group_by,
@@ -163,7 +168,7 @@ def _plan(
     labels = [video.source.video.labels for video in train]
     key = keys.training_set_key([*vectors(train), *test], labels, classes, has_kernel, settings)
 
-    sample = sample_for_calibration(learnt, settings.seed)
+    sample = sample_for_calibration(learnt, settings)
     own_groups, chosen = [groups[video.video_id] for video in sample], chosen_channels(settings)
     calibration_key = keys.calibration_key(key, chosen, own_groups)
     calibration = CalibrationTask(

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 class Request(NamedTuple):
     learnt: tuple[str, ...]  # files of the arrays that the sources were fitted to, as codebooks are
     windows: Sequence[Window]  # in order of time
+    counts_straight: bool = False  # only `predict` asks
 
 
 class FeatureSource(Protocol):
@@ -46,11 +47,14 @@ def trajectory_features(
     from motionbeam.encoding.windows import WindowEncoder  # here, to keep Numba out of the launcher
 
     grids, info = parse_grids(settings.encoding.pyramid), video.source.info
-    encoders = [WindowEncoder(_load_codebooks(urls), grids, windows) for urls, windows in requests]
+    encoders = [
+        WindowEncoder(_load_codebooks(urls), grids, windows) for urls, windows, _ in requests
+    ]
     crop = settings.video.with_crop(video.source.video.crop).window(info.width, info.height)
     corner, far_corner = np.reshape(crop, (2, 2))
     thinning, half_track = video.segments[0].thinning, settings.trajectories.track_length / 2
-    columns = ["end_frame", "mean_x", "mean_y", "points", *DESCRIPTOR_COLUMNS]
+    columns = ["end_frame", "mean_x", "mean_y", *DESCRIPTOR_COLUMNS]
+    columns += ["points"] * any(request.counts_straight for request in requests)
     first, straight = (
         video.source.video.first_frame,
         np.zeros(video.source.expected_frames + 1, int),
@@ -69,9 +73,9 @@ def trajectory_features(
         points = np.column_stack([rows["mean_x"], rows["mean_y"]])
         places = (points - corner) / (far_corner - corner)
         descriptors = {name: descriptor_matrix(rows, name) for name in DESCRIPTORS}
-        np.add.at(
-            straight, (times.astype(int) - first).clip(0, len(straight) - 1), _is_straight(rows)
-        )
+        if "points" in columns:
+            frames = (times.astype(int) - first).clip(0, len(straight) - 1)
+            np.add.at(straight, frames, _is_straight(rows))
         for request, encoder in enumerate(encoders):
             yield from counted(request, encoder.add(times, places, descriptors))
     for request, encoder in enumerate(encoders):
@@ -92,7 +96,7 @@ def appearance_features(
     rows = pa.concat_tables(map(parquet.read_table, video.source.embeddings.files))
     starts, stops = rows["start_frame"].to_numpy(), rows["end_frame"].to_numpy() + 1
     directions = unit(to_matrix(rows["embedding"]))
-    for request, (_, windows) in enumerate(requests):
+    for request, (_, windows, _) in enumerate(requests):
         for start, stop in windows:
             near = slice(np.searchsorted(stops, start, "right"), np.searchsorted(starts, stop))
             shown = stops[near].clip(max=min(stop, stops[-1])) - starts[near].clip(start)

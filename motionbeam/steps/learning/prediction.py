@@ -140,7 +140,7 @@ def predict_video(task: PredictTask, judge: Judge) -> None:
     length = max(shortest, round((settings.timeline.window_seconds or 0) * clock.fps))
     step = max(1, round(clock.fps * (settings.timeline.step_seconds or length / clock.fps / 4)))
     requests = [
-        Request(vector.codebooks, windows)
+        Request(vector.codebooks, windows, counts_straight=True)
         for windows in ([(first, first + count)], sliding_windows(first, count, length, step))
     ]
     summary: Counter[str] = Counter()

@@ -117,7 +117,11 @@ def finish_encoding(outcome: Outcome[Any], run: RunFolder) -> list[Any | FailedV
     if not video.vectors:
         return [video, *video.source.damage_report()]
     urls = [vector.url for vector in video.vectors.values()]
-    result, *damage = finish_extraction(outcome, urls[:1])
+    try:
+        result, *damage = finish_extraction(outcome, urls[:1])
+    except FileNotFoundError:  # a runner is repeating this step, which had set the files aside
+        run.bring_back(urls)
+        result, *damage = finish_extraction(outcome, urls[:1])
     if isinstance(result, EncodedVideo) and not result.is_usable:
         run.set_aside(urls)
         result = replace(result, vectors={})

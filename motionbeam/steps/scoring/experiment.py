@@ -91,6 +91,7 @@ class Experiment:
         [dataset], by_id = datasets, {video.video_id: video for video in self.videos}
         labels = {video.video_id: video.labels for video in self.videos}
         tested = [(one.number, by_id[key]) for one in dataset.splits for key in sorted(one.test)]
+        warnings = [*dataset.warnings, *_uncalibrated(classifiers, self._settings)]
         classifiers = [one for one in classifiers if one.split is not None]
 
         def score(rows: Sequence[Row]) -> dict[str, Any]:
@@ -126,10 +127,10 @@ class Experiment:
                 split["appearance_weight"] = weights[split["split"]]
         if by_source:
             metrics["per_source"] = {name: headline(own) for name, own in by_source.items()}
-        if dataset.warnings:
-            metrics["warnings"] = dataset.warnings
+        if warnings:
+            metrics["warnings"] = warnings
         write_predictions(run, rows, self.classes, metrics, self._settings)
-        return [*self._fusion.notes, *dataset.warnings]
+        return [*self._fusion.notes, *warnings]
 
     def _with_splits(self, digests: Mapping[str, str]) -> Dataset:
         """The given splits, or else folds, which also keep videos with one digest together."""
@@ -147,6 +148,21 @@ class Experiment:
             warnings=[*grouping.notes, *untested],
             is_pooled=bool(untested),
         )
+
+
+def _uncalibrated(classifiers: Sequence[TrainedClassifier], settings: Settings) -> list[str]:
+    """Say what is lost where two or more classes could be told apart, but no group held out."""
+    lacking = [
+        "the model" if one.split is None else f"split {one.split}"
+        for one in classifiers
+        if not one.is_calibrated and sum(map(bool, one.labeller.num_moving)) > 1
+    ]
+    if not lacking:
+        return []
+    lost = "no confidence" + ", and appearance gets no weight" * bool(settings.appearance.model)
+    where = ", ".join(sorted(lacking))
+    note = f"Training has too few groups to hold one out in {where}, so there is {lost}."
+    return [note + " The model will label unfamiliar videos too." * ("the model" in lacking)]
 
 
 def _refuse_leak(dataset: Dataset, seen: set[str]) -> None:

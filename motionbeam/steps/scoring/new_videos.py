@@ -6,7 +6,7 @@ from typing import Any
 
 from motionbeam.datasets.protocols import load_listing
 from motionbeam.inputs.labels import class_spellings, label_key, respelled
-from motionbeam.metrics.accuracy import score_rows
+from motionbeam.metrics.accuracy import calibration_error, score_rows
 from motionbeam.schemas.locations import Location
 from motionbeam.schemas.records import Video
 from motionbeam.schemas.settings import Settings
@@ -106,6 +106,7 @@ def score_new_videos(
         "measure": "map" if any(len(labels) > 1 for labels in truth.values()) else "accuracy",
         "classes": list(classes),
         **score_rows(scored, truth, classes),
+        **calibration_error(scored, truth),
         "trained_videos": seen,
     }
     return metrics | ({"warnings": notes} if notes else {}), notes
