@@ -44,12 +44,12 @@ def measure(*command: object, env: dict[str, str] | None = None) -> Cost:
 def measure_call(function: Callable[[], Result], repeats: int = 1) -> tuple[Cost, Result]:
     """The cost of the quickest of some calls, and the last one's result."""
     _reset_peak()
-    before, times = _peak_megabytes(), []
+    before, times = own_peak_megabytes(), []
     for _ in range(repeats):
         cpu, wall = time.process_time(), time.perf_counter()
         result = function()
         times.append((time.process_time() - cpu, time.perf_counter() - wall))
-    return Cost(*min(times), _peak_megabytes() - before), result
+    return Cost(*min(times), own_peak_megabytes() - before), result
 
 
 def middle(costs: list[Cost]) -> Cost:
@@ -60,7 +60,7 @@ def _reset_peak() -> None:
     Path("/proc/self/clear_refs").write_text("5")
 
 
-def _peak_megabytes() -> float:
+def own_peak_megabytes() -> float:
     return int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]) * 1024 / 1e6
 
 

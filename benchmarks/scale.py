@@ -20,7 +20,7 @@ import duckdb
 import numpy as np
 
 import motionbeam
-from benchmarks.measure import MOTIONBEAM, measure, print_machine
+from benchmarks.measure import MOTIONBEAM, measure, own_peak_megabytes, print_machine
 from motionbeam import transforms
 from motionbeam.datasets.synthetic import FPS, draw_clip, write_video
 from motionbeam.execution.job import Job
@@ -54,10 +54,10 @@ def long_video(folder: Path, _: int) -> None:
             print(f"{minutes} min, {name}: {count_rows(run)} trajectories, {cost}")
 
 
-def tiny_videos(folder: Path, count: int) -> Path:
+def tiny_videos(folder: Path, count: int, num_frames: int = 17) -> Path:
     """Links to a clip of each of two classes. A video's id is part of its key, so each is work."""
     for label in ("jump", "wave"):
-        clip = draw_clip(label, 17, np.random.default_rng(0))
+        clip = draw_clip(label, num_frames, np.random.default_rng(0))
         frames = [cv2.resize(frame, (64, 48), interpolation=cv2.INTER_AREA) for frame, _ in clip]
         (own := folder / f"videos-{count}" / label).mkdir(parents=True)
         for number in range(count // 2):
@@ -69,7 +69,8 @@ def tiny_videos(folder: Path, count: int) -> Path:
 
 
 def many_videos(folder: Path, count: int) -> None:
-    videos, run = tiny_videos(folder, count), folder / "run"
+    # Past 20,000, the clips are too short for tracks, as the launcher is what is being measured.
+    videos, run = tiny_videos(folder, count, 17 if count <= 20_000 else 2), folder / "run"
     for name in ("first run", "rerun"):
         cost = measure(*MOTIONBEAM, "extract", videos, "--out", run, "--method", "dt")
         print(f"{count} videos, {name}: {cost}")
@@ -86,8 +87,12 @@ def many_labels(folder: Path, count: int) -> None:
         for path in videos.glob("*/*")
     ]
     (manifest := folder / "list.csv").write_text("\n".join(["path,label,role", *rows]))
-    small = "--method=dt", "--set=encoding.num_components=2", "--set=encoding.num_samples=20000"
-    print(measure(*MOTIONBEAM, "recognize", manifest, "--out", folder / "run", *small))
+    settings, start = (
+        {"encoding": {"num_components": 2, "num_samples": 20_000}},
+        time.perf_counter(),
+    )
+    motionbeam.recognize(manifest, folder / "run", method="dt", settings=settings)
+    print(f"{time.perf_counter() - start:.0f} s, the launcher {own_peak_megabytes():.0f} MB")
 
 
 def graph_size(folder: Path, count: int) -> None:
