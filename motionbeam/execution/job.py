@@ -25,7 +25,8 @@ class Job:
     """
 
     def __init__(self, run: RunFolder, runner: Runner | None, reads: Iterable[str]) -> None:
-        self.run, self.runner, workers = run, runner or Runner(), Workers(is_local=True)
+        self.run, self.runner = run, runner or Runner()
+        workers = Workers(is_local=True, is_in_process=True)
         if self.runner.beam_args:
             from motionbeam.execution.beam_options import check_options
 

@@ -20,12 +20,8 @@ class Workers:
     # Set in one of our jobs, which holds the run folder. In a user's own pipeline it is None.
     log: JobLog | None = None
     reserved_bytes: float = 0  # that the job's later stages will write
+    is_in_process: bool = False  # every step runs in this process, and only once
     id: str = field(default_factory=lambda: uuid.uuid4().hex)
-
-    @property
-    def is_in_process(self) -> bool:
-        """Whether all steps run in this process. A user's own local runner may start others."""
-        return self.is_local and self.log is not None
 
     def has_ended(self) -> bool:
         """Steps do nothing once their job has ended, since not every runner can cancel one."""

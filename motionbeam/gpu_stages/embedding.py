@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 import transformers
+from PIL import Image
 
 from motionbeam.encoding.layout import MAX_EMBEDDING
 from motionbeam.gpu_stages.devices import BatchSize, choose_hardware
@@ -103,8 +104,8 @@ class Embedder:
         return embeddings.float().cpu().numpy()
 
     def _inputs(self, frames: list[np.ndarray]) -> dict[str, Any]:
-        given = [frames] if self._is_video else frames
-        found = self._processor(given, return_tensors="pt", input_data_format="channels_last")
+        images = list(map(Image.fromarray, frames))  # the one form that every processor takes
+        found = self._processor([images] if self._is_video else images, return_tensors="pt")
         return {name: found[name] for name in found if name.startswith("pixel_values")}
 
     def _read(self, request: Request) -> Iterator[torch.Tensor | Faults | VideoError]:

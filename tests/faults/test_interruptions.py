@@ -39,8 +39,10 @@ def test_kills_and_ctrl_c_lose_nothing_and_repeat_nothing(clips, undisturbed, tm
     assert done.items() <= finished_work(run).items()
 
 
-def test_bundles_that_run_twice_double_no_row(clips, undisturbed, tmp_path):
-    runner = motionbeam.Runner(1, ["--direct_runner_bundle_repeat=1"])
+@pytest.mark.parametrize("name", ["DirectRunner", "tests.runners.stand_in.StandInRunner"])
+def test_bundles_that_run_twice_double_no_row(clips, undisturbed, tmp_path, name):
+    arguments = f"--runner={name}", "--shared_filesystem", "--direct_runner_bundle_repeat=1"
+    runner = motionbeam.Runner(1, arguments)
     motionbeam.recognize(
         clips / "videos", tmp_path, splits=clips / "splits", settings=jobs.SMALL, runner=runner
     )

@@ -117,7 +117,8 @@ def test_the_streaming_solver_takes_over_from_the_kernel(trained, video_set, tmp
         settings=SMALL | {"svm": {"max_kernel_videos": 10}},
         runner=motionbeam.Runner(on_progress=seen.append),
     )
-    assert {progress.title for progress in seen} == {"Training SVMs"}
+    # The two that compare videos are the split's calibration and the model's, and no kernel block.
+    assert {one.title: one.total for one in seen} == {"Comparing videos": 2, "Training SVMs": 6}
     assert again.predictions["predicted"].equals(result.predictions["predicted"])
 
 
