@@ -87,10 +87,8 @@ def many_labels(folder: Path, count: int) -> None:
         for path in videos.glob("*/*")
     ]
     (manifest := folder / "list.csv").write_text("\n".join(["path,label,role", *rows]))
-    settings, start = (
-        {"encoding": {"num_components": 2, "num_samples": 20_000}},
-        time.perf_counter(),
-    )
+    settings = {"encoding": {"num_components": 2, "num_samples": 20_000}}
+    start = time.perf_counter()
     motionbeam.recognize(manifest, folder / "run", method="dt", settings=settings)
     print(f"{time.perf_counter() - start:.0f} s, the launcher {own_peak_megabytes():.0f} MB")
 

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from motionbeam.classify.held_out import Members, was_scored
 
 # The share of held-out videos that the first test turns away.
-LOST_BY_MARGIN, LOST_BY_LIKENESS = 0.05, 0.035
+LOST_BY_MARGIN, LOST_BY_LIKENESS = 0.05, 0.02
 # Standard deviations by which variety may be under the training's: for any video, and for one whose
 # tracks mostly run straight, as those of a moving camera do.
 VARIETY_DEVIATIONS = np.array([3.2, 2.0])
