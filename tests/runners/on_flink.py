@@ -46,10 +46,10 @@ def task_managers(flink, run, stage):
 
 def test_recognize_gives_the_local_results(flink, store, clips, tmp_path):
     local = tmp_path / "local"
-    store.put(f"{(network := save_network(tmp_path / 'net'))}/", f"{BUCKET}/net", recursive=True)
-    settings = jobs.SMALL | {"appearance": {"model": network}}
+    store.put(f"{save_network(tmp_path / 'network')}/", f"{BUCKET}/network", recursive=True)
+    settings = jobs.SMALL | {"appearance": {"model": (network := f"s3://{BUCKET}/network")}}
     motionbeam.recognize(clips / "videos", local, splits=clips / "splits", settings=settings)
-    arguments = *jobs.SET_SMALL, f"--set=appearance.model=s3://{BUCKET}/net"
+    arguments = *jobs.SET_SMALL, f"--set=appearance.model={network}"
     run = run_on_flink(flink, store, tmp_path / "flink", "recognize", *arguments)
     tables = ["videos", "trajectories", "embeddings", "vectors", "predictions"]
     jobs.assert_same_results(run, local, tables)
