@@ -88,8 +88,8 @@ def test_a_model_remembers_its_network_and_refuses_other_weights(trained, tmp_pa
     folder, settings, _ = trained
     new = write_set(tmp_path / "new", CLASSES, 2, seed=1)
     result = motionbeam.predict(new, tmp_path / "labels", model=folder / "run")
-    rows = result.predictions.to_pylist()
-    assert all(row["predicted"] in (row["label"], None) for row in rows)
+    by_looks = result.predictions["predicted"].to_pylist()[2:8]  # which motion cannot tell apart
+    assert by_looks == [name for name in ("sit", "sleep", "wave in green") for _ in range(2)]
     assert result.metrics["accuracy"] >= 80
 
     moved = shutil.copytree(settings["appearance"]["model"], tmp_path / "moved")
