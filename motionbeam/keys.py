@@ -41,6 +41,11 @@ def boxes_key(tube_files: Iterable[str], settings: PeopleSettings) -> str:
     return make_key(_names(tube_files), settings.min_tube_score)
 
 
+def weights_key(file_digests: Mapping[str, str]) -> str:
+    """A pretrained network, wherever its files are kept."""
+    return make_key(file_digests)
+
+
 def people_key(
     source: InspectedVideo, weights: str, settings: PeopleSettings, start: int, stop: int | None
 ) -> str:

@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 import torch
 
+from motionbeam import keys
 from motionbeam.gpu_stages.devices import BatchSize, choose_hardware
-from motionbeam.inputs.model_folders import digest_files, is_hub_name, model_files, model_folder
+from motionbeam.inputs.model_folders import file_digests, is_hub_name, model_files, model_folder
 from motionbeam.opencv import cv2
 from motionbeam.schemas import heartbeat
 from motionbeam.schemas.errors import UsageError
@@ -86,7 +87,9 @@ def _load(model: str) -> tuple[str, Any, Any]:
 
         from motionbeam.gpu_stages.pretrained import load_network, load_processor
 
-        key = Path(folder).name if is_hub_name(model) else digest_files(folder, model_files(folder))
+        key = Path(folder).name  # a hub's commit
+        if not is_hub_name(model):
+            key = keys.weights_key(file_digests(folder, model_files(folder)))
         kind = transformers.AutoModelForObjectDetection
         network, missing = load_network(kind, folder, torch.float32)
         processor = load_processor(transformers.AutoImageProcessor, folder)

@@ -11,7 +11,6 @@ from motionbeam.inputs import files
 from motionbeam.schemas import heartbeat
 from motionbeam.schemas.errors import UsageError
 from motionbeam.schemas.locations import locate
-from motionbeam.store.keys import make_key
 
 _CONFIGS = ("config.json", "*preprocessor_config.json", "processor_config.json")
 _WEIGHTS = ("model*.safetensors*", "pytorch_model*.bin*")  # in order of preference
@@ -67,13 +66,13 @@ def network_files(folder: str) -> list[str]:
     raise FileNotFoundError("it has no model.safetensors")
 
 
-def digest_files(folder: str, names: Iterable[str]) -> str:
+def file_digests(folder: str, names: Iterable[str]) -> dict[str, str]:
     digests = {}
     for name in names:
         with open(os.path.join(folder, name), "rb") as file:
             digests[name] = hashlib.file_digest(file, "sha256").hexdigest()
         heartbeat.beat()
-    return make_key(digests)
+    return digests
 
 
 def _download(model: str) -> str:

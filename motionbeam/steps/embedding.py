@@ -204,7 +204,8 @@ def _fetch(network: Network) -> None:
 
 
 def _checked_digest(model: str, folder: str, expected: str | None) -> str:
-    digest = model_folders.digest_files(folder, model_folders.network_files(folder))
+    names = model_folders.network_files(folder)
+    digest = keys.weights_key(model_folders.file_digests(folder, names))
     if expected and digest != expected:
         raise UsageError(
             f"'{model}' has other weights than those that appearance.digest names, with which the "
