@@ -51,11 +51,12 @@ def choose_weight(results: Mapping[float, NDArray[np.bool_]]) -> float:
     So appearance is left out unless it corrects clearly more videos than it spoils.
     """
     best = max(results.values(), key=np.count_nonzero)
-    return next(
-        weight
-        for weight, own in results.items()
-        if best.sum() - own.sum() <= np.sqrt((best != own).sum())
-    )
+    return next(weight for weight, own in results.items() if not is_clearly_worse(own, best))
+
+
+def is_clearly_worse(one: NDArray[np.bool_], other: NDArray[np.bool_]) -> bool:
+    """Whether one classifier is right less often than another, by over a standard error."""
+    return bool(other.sum() - one.sum() > np.sqrt((other != one).sum()))
 
 
 def variance(kernel: np.ndarray) -> float:

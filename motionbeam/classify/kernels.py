@@ -22,10 +22,14 @@ def compare(
     return np.array([chi_squared_distances(first[:, part], second[:, part]) for part in channels])
 
 
-def chi_squared_rates(mean_distances: np.ndarray, descriptors: Sequence[str]) -> np.ndarray:
-    """What each channel's distances are multiplied by, given its A_c and its descriptor type."""
+def chi_squared_rates(sums: np.ndarray, num_videos: int, descriptors: Sequence[str]) -> np.ndarray:
+    """What each channel's distances are multiplied by.
+
+    `sums` holds their totals over all ordered pairs of the training videos.
+    """
     num_grids = Counter(descriptors)
-    scales = mean_distances * [num_grids[name] for name in descriptors]
+    num_pairs = max(1, num_videos * (num_videos - 1))
+    scales = sums / num_pairs * [num_grids[name] for name in descriptors]
     return np.divide(1, scales, out=np.zeros_like(scales), where=scales > 0).astype(np.float32)
 
 

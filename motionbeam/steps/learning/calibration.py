@@ -19,12 +19,12 @@ from motionbeam.datasets.folds import USUAL_FOLDS, assign_folds
 from motionbeam.encoding.layout import APPEARANCE, Channel, channels, chosen_channels
 from motionbeam.execution.tasks import Task
 from motionbeam.schemas.settings import Settings
-from motionbeam.steps.learning.vectors import EncodedVideo, read_vectors
+from motionbeam.steps.learning.vectors import BLOCK_VALUES, EncodedVideo, read_vectors
 from motionbeam.store.arrays import write_arrays
 from motionbeam.store.keys import make_key
 
 MOVING, STILL = "moving", "still"
-MAX_VIDEOS, MAX_VALUES = 2000, 240_000_000  # in the sample of a large set, which takes up to 1 GB
+MAX_VIDEOS = 2000  # in the sample of a large set, which also takes no more memory than two blocks
 MIN_PER_CLASS = 5
 LOOKS_SCALE = 4.0  # of appearance alone, which is then as long as the four descriptors together
 
@@ -45,7 +45,7 @@ def sample_for_calibration(
     videos: Sequence[EncodedVideo], settings: Settings
 ) -> list[EncodedVideo]:
     """All of them or, if there are too many, the same share of each class. The order stays."""
-    most = min(MAX_VIDEOS, MAX_VALUES / channels(settings)[-1].stop)
+    most = min(MAX_VIDEOS, 2 * BLOCK_VALUES / channels(settings)[-1].stop)
     if (share := most / len(videos)) >= 1:
         return list(videos)
     by_class = defaultdict(list)
@@ -79,7 +79,8 @@ def calibrate(task: CalibrationTask, settings: Settings) -> None:
     arrays: Arrays = {}
     for kind, rows in task.rows.items():
         used = chosen if kind == MOVING else chosen[-1:]
-        found = _calibrate(vectors[rows], used, members[rows], folds[rows], task, settings)
+        sample = _Sample(vectors[rows], used, members[rows], folds[rows], settings)
+        found = sample.calibrate(task.is_model)
         arrays |= {f"{kind}.{name}": array for name, array in found.items()}
     write_arrays(task.outputs[0], arrays)
 
@@ -98,57 +99,60 @@ def with_unit_channels(vectors: np.ndarray, settings: Settings) -> np.ndarray:
     return vectors
 
 
-def _calibrate(
-    vectors: np.ndarray,
-    channels: Sequence[Channel],
-    members: np.ndarray,
-    folds: np.ndarray,
-    task: CalibrationTask,
-    settings: Settings,
-) -> Arrays:
-    motion = [one for one in channels if one.name != APPEARANCE]
-    looks = channels[-1].columns if channels[-1].name == APPEARANCE else None
-    kernel = _motion_kernel(vectors, motion, settings) if motion else np.zeros((1, 1))
-    alike = vectors[:, looks] @ vectors[:, looks].T if looks else np.zeros((1, 1))
-    unit = held_out.variance(kernel) / held_out.variance(alike) if np.ptp(kernel) else LOOKS_SCALE
-    weights = held_out.WEIGHTS if motion and looks else [float(not motion)]
-    c = settings.svm.c
-    margins = {
-        weight: held_out.held_out_margins(
-            kernel + weight * unit * alike.astype(float), members, folds, c
-        )
-        for weight in weights
-    }
-    results = {weight: held_out.is_right(own, members) for weight, own in margins.items()}
-    weight = held_out.choose_weight(results)
-    arrays = {"weight": np.array([weight]), "scale": np.array([weight * unit])}
-    if len(results[weight]) < 2:
-        return arrays
-    arrays["sharpness"] = np.array([held_out.fit_sharpness(margins[weight], members)])
-    if task.is_model:
-        by_looks = not motion
-        if motion and looks:  # they serve unless they are clearly worse than motion
-            alone = held_out.held_out_margins(LOOKS_SCALE * alike, members, folds, c)
-            by_looks = (
-                held_out.choose_weight({1: held_out.is_right(alone, members), 0: results[0]}) > 0
-            )
+class _Sample:
+    """The videos that one kind of SVM learns from, with the kernels of the `used` channels."""
+
+    def __init__(
+        self,
+        vectors: np.ndarray,
+        used: Sequence[Channel],
+        members: np.ndarray,
+        folds: np.ndarray,
+        settings: Settings,
+    ) -> None:
+        self._vectors, self._members, self._folds = vectors, members, folds
+        self._settings, self._motion = settings, [one for one in used if one.name != APPEARANCE]
+        self._has_looks = used[-1].name == APPEARANCE
+        self._looks = vectors[:, used[-1].columns if self._has_looks else slice(0)]
+        self._alike = (self._looks @ self._looks.T).astype(float)
+
+    def calibrate(self, is_model: bool) -> Arrays:
+        kernel, unit = self._motion_kernel(), LOOKS_SCALE
+        if np.ptp(kernel):
+            unit = held_out.variance(kernel) / held_out.variance(self._alike)
+        is_weighed = self._motion and self._has_looks
+        weights = held_out.WEIGHTS if is_weighed else [float(self._has_looks)]
+        margins = {one: self._margins(kernel + one * unit * self._alike) for one in weights}
+        results = {one: held_out.is_right(own, self._members) for one, own in margins.items()}
+        weight = held_out.choose_weight(results)
+        arrays = {"weight": np.array([weight]), "scale": np.array([weight * unit])}
+        if len(results[weight]) < 2:
+            return arrays
+        arrays["sharpness"] = np.array([held_out.fit_sharpness(margins[weight], self._members)])
+        if not is_model:
+            return arrays
+        by_looks = self._has_looks
+        if is_weighed:
+            alone = held_out.is_right(self._margins(LOOKS_SCALE * self._alike), self._members)
+            by_looks = not held_out.is_clearly_worse(alone, results[0])
         found = fit_familiarity(
-            with_unit_channels(vectors, settings),
-            [one.columns for one in motion],
-            vectors[:, looks or slice(0)],
-            members,
-            folds,
+            with_unit_channels(self._vectors, self._settings),
+            [one.columns for one in self._motion],
+            self._looks,
+            self._members,
+            self._folds,
             None if by_looks else margins[weight],
         )
-        arrays |= found._asdict()
-    return arrays
+        return arrays | found._asdict()
 
+    def _margins(self, kernel: np.ndarray) -> np.ndarray:
+        return held_out.held_out_margins(kernel, self._members, self._folds, self._settings.svm.c)
 
-def _motion_kernel(
-    vectors: np.ndarray, channels: Sequence[Channel], settings: Settings
-) -> np.ndarray:
-    is_linear, count = settings.encoding.method == "fisher", len(vectors)
-    comparisons = compare(vectors, vectors, [one.columns for one in channels], is_linear)
-    means = comparisons.sum((1, 2), dtype=float) / max(1, count * (count - 1))
-    rates = None if is_linear else chi_squared_rates(means, [one.name for one in channels])
-    return combine(comparisons, rates)
+    def _motion_kernel(self) -> np.ndarray:
+        if not (motion := self._motion):
+            return np.zeros_like(self._alike)
+        is_linear, vectors = self._settings.encoding.method == "fisher", self._vectors
+        comparisons = compare(vectors, vectors, [one.columns for one in motion], is_linear)
+        sums, names = comparisons.sum((1, 2), dtype=float), [one.name for one in motion]
+        rates = None if is_linear else chi_squared_rates(sums, len(vectors), names)
+        return combine(comparisons, rates)

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -62,7 +63,7 @@ class TrainedClassifier:
         """A class is always chosen. Only the whole classifier has a confidence."""
         if not self.test:
             return
-        calibration = read_arrays(self.calibration) if variant == WHOLE else {}
+        calibration = self.held_out if variant == WHOLE else {}
 
         def opinions(own: Variant, kind: str) -> list[Opinion]:
             [sharpness] = calibration.get(f"{kind}.sharpness", [None])
@@ -80,12 +81,16 @@ class TrainedClassifier:
                 blank = replace(blank, **verdict._asdict())
             yield blank
 
+    @cached_property
+    def held_out(self) -> Arrays:
+        return read_arrays(self.calibration)
+
     @property
     def is_calibrated(self) -> bool:
-        return f"{MOVING}.sharpness" in read_arrays(self.calibration)
+        return f"{MOVING}.sharpness" in self.held_out
 
     def appearance_weight(self) -> float:
-        return float(read_arrays(self.calibration)[f"{MOVING}.weight"][0])
+        return float(self.held_out[f"{MOVING}.weight"][0])
 
 
 def calibration_of(model: TrainedClassifier, splits: Iterable[TrainedClassifier]) -> Arrays:
@@ -93,7 +98,7 @@ def calibration_of(model: TrainedClassifier, splits: Iterable[TrainedClassifier]
 
     Its codebooks have seen all its videos, which makes their margins lower than a new video's.
     """
-    arrays, name = read_arrays(model.calibration), f"{MOVING}.least_margin"
+    arrays, name = dict(model.held_out), f"{MOVING}.least_margin"
     if np.isfinite(arrays.get(name, np.nan)):
         tested = (one for split in splits for one in split.predictions())
         best = [max(one.scores) for one in tested if one.scores and one.num_trajectories]
@@ -184,9 +189,9 @@ def _plan(
     )
     tasks, members, rows = {}, classes_of(learnt), rows_by_kind(learnt, settings)
     for variant, channels in _variants(settings, is_model=split is None).items():
-        own = {LOOKS: slice(0, len(learnt)), OF_STILLS: rows.get(STILL)}.get(variant) or rows[
-            MOVING
-        ]
+        own = rows[STILL if variant == OF_STILLS else MOVING]
+        if variant == LOOKS:  # as the network alone would be used: on still videos too
+            own = slice(0, len(learnt))
         is_weighed = len(channels) > 1 and channels[-1].name == APPEARANCE
         name = keys.svm_key(calibration_key if is_weighed else key, channels, own.start)
         tasks[variant] = svms.SvmTask(

@@ -52,15 +52,18 @@ class Judge:
     settings: Settings
 
     def verdicts(self, batch: Sequence[Encoded]) -> list[Verdict]:
-        if_moving = self._opinions(batch, MOVING)
-        by_looks = self.settings.appearance.model
-        if_still = self._opinions(batch, STILL) if by_looks else [None] * len(batch)
+        is_still = [not one.num_trajectories for one in batch]
+        moving = [one for one in batch if one.num_trajectories]
+        still = [one for one in batch if not one.num_trajectories]
+        of_moving = iter(self._opinions(moving, MOVING))
+        of_still = iter(self._opinions(still, STILL) if self.settings.appearance.model else ())
         return [
-            self.labeller.judge(moving if one.num_trajectories else still, not one.num_trajectories)
-            for one, moving, still in zip(batch, if_moving, if_still, strict=True)
+            self.labeller.judge(next(of_still if own else of_moving, None), own) for own in is_still
         ]
 
-    def _opinions(self, batch: Sequence[Encoded], kind: str) -> Sequence[Opinion | None]:
+    def _opinions(self, batch: Sequence[Encoded], kind: str) -> Sequence[Opinion]:
+        if not batch:
+            return []
         model, vectors = _load(self.arrays), np.array([one.vector for one in batch])
         scores = margins(vectors, part_for(STILL, model) if kind == STILL else model)
         found = part_for(kind, _load(self.calibration)) if self.calibration else {}

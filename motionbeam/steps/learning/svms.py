@@ -11,10 +11,9 @@ from motionbeam.encoding.layout import APPEARANCE, Channel, channels
 from motionbeam.execution.tasks import Task
 from motionbeam.schemas.settings import Settings
 from motionbeam.steps.learning.calibration import LOOKS_SCALE, MOVING
-from motionbeam.steps.learning.vectors import read_vectors
+from motionbeam.steps.learning.vectors import BLOCK_VALUES, read_vectors
 from motionbeam.store.arrays import read_arrays, write_arrays
 
-BLOCK_VALUES = 1024 * 109_056  # in a block of vectors; two blocks take 0.9 GB
 MAX_BLOCK_VIDEOS = 1024
 
 
@@ -94,8 +93,7 @@ def _train_on_kernel(
                 : len(motion), : max(0, learnt - rows.start), : max(0, learnt - columns.start)
             ]
             sums += among.sum((1, 2), dtype=float) * (1 if rows == columns else 2)
-        names = [channel.name for channel in motion]
-        rates = chi_squared_rates(sums / max(1, learnt * (learnt - 1)), names)
+        rates = chi_squared_rates(sums, learnt, [channel.name for channel in motion])
     kernel = np.empty((count + len(task.test), count))
     for rows, columns, block in _read_blocks(task, settings):
         looks = block[len(motion) :].sum(0, dtype=float)

@@ -30,6 +30,7 @@ from motionbeam.store import parquet
 from motionbeam.store.run_folder import RunFolder
 
 MODEL_VECTORS = "cache/vectors"  # those of the model's training are in no table
+BLOCK_VALUES = 1024 * 109_056  # in a block of vectors that is read at once; two take 0.9 GB
 SHARD_ROWS = 20_000  # stored trajectories; videos with fewer share a shard
 VECTOR_COST = 2000  # making and writing a vector, in trajectories' worth of time
 
