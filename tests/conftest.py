@@ -6,6 +6,12 @@ import pytest
 # Tests run side by side, and training repeats exactly only with the same number of threads.
 os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
+# Each of pytest's workers keeps to its share of the cores, so its jobs start no more children than
+# can run. Starting a child is most of what a small job costs.
+if (worker := os.environ.get("PYTEST_XDIST_WORKER")) and hasattr(os, "sched_setaffinity"):
+    cores, count = sorted(os.sched_getaffinity(0)), int(os.environ["PYTEST_XDIST_WORKER_COUNT"])
+    os.sched_setaffinity(0, cores[int(worker.removeprefix("gw")) :: count] or cores)
+
 SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 
 

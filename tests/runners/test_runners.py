@@ -181,7 +181,7 @@ def test_an_interruption_stops_the_workers_and_their_children(tmp_path, monkeypa
     before = set(children(os.getpid()))
 
     def interrupt(progress):
-        if set(children(os.getpid())) - before:
+        if any(tmp_path.glob("job/*/*/*.started")) and set(children(os.getpid())) - before:
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
