@@ -24,7 +24,9 @@ if TYPE_CHECKING:
     from motionbeam.results.clean import clean as clean
     from motionbeam.results.draw import draw as draw
     from motionbeam.results.evaluate import evaluate_tubes as evaluate_tubes
+    from motionbeam.results.evaluate_events import evaluate_events as evaluate_events
     from motionbeam.results.export import export_cvat as export_cvat
+    from motionbeam.results.export_events import export_events as export_events
     from motionbeam.results.job_result import JobResult as JobResult
     from motionbeam.results.queries import query as query
     from motionbeam.results.queries import write_query as write_query
@@ -57,7 +59,9 @@ __all__, __getattr__ = lazy_names(
         "results.clean": ["clean"],
         "results.draw": ["draw"],
         "results.evaluate": ["evaluate_tubes"],
+        "results.evaluate_events": ["evaluate_events"],
         "results.export": ["export_cvat"],
+        "results.export_events": ["export_events"],
         "results.job_result": ["JobResult"],
         "results.queries": ["query", "write_query"],
         "results.reading": ["open_run"],

@@ -11,7 +11,7 @@ from typing import Any
 import pyarrow as pa
 
 from motionbeam.encoding.layout import Channel
-from motionbeam.schemas.clock import Thinning
+from motionbeam.schemas.clock import Clock, Thinning
 from motionbeam.schemas.detector_settings import TubeSettings
 from motionbeam.schemas.records import InspectedVideo, Video
 from motionbeam.schemas.settings import AppearanceSettings, PeopleSettings, Settings
@@ -63,7 +63,26 @@ def embeddings_key(
 ) -> str:
     """`segment_frames` is None for a video that is not cut."""
     how = network, settings.fps, settings.precision
-    return make_key(source.identity, source.clock, how, crop, segment_frames)
+    return make_key(
+        source.identity, source.clock, how, source.video.regions or crop, segment_frames
+    )
+
+
+def bins_key(
+    trajectories: str, clock: Clock, crop: Sequence[int], bin_seconds: float, settings: Settings
+) -> str:
+    # The bins of unstored trajectories also carry their summary.
+    return make_key("bins", trajectories, clock, crop, bin_seconds, settings.storage)
+
+
+def event_model_key(
+    blocks: Sequence[Any], logs: Sequence[Any], classes: Sequence[str], seed: int
+) -> str:
+    return make_key("events", blocks, logs, classes, seed)
+
+
+def events_key(blocks: Sequence[Any], models: Iterable[str]) -> str:
+    return make_key(blocks, _names(models))
 
 
 def sample_key(video_keys: Sequence[str], max_rank: float, max_rows: int | None, seed: int) -> str:

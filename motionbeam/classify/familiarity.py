@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from motionbeam.classify.held_out import Members, was_scored
+from motionbeam.vectors import unit
 
 # The share of held-out videos that the first test turns away.
 LOST_BY_MARGIN, LOST_BY_LIKENESS = 0.05, 0.02
@@ -80,11 +81,6 @@ def fit_familiarity(
 def least_margin_of(best_margins: Sequence[float] | np.ndarray) -> np.ndarray:
     """From the best margins of two or more held-out videos."""
     return np.array([_low_level(np.array(best_margins), LOST_BY_MARGIN)])
-
-
-def unit(vectors: np.ndarray) -> np.ndarray:
-    """At length 1 along the last axis. Zeros stay."""
-    return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True).clip(1e-12)
 
 
 def _directions(looks: np.ndarray, members: Members) -> tuple[np.ndarray, np.ndarray]:

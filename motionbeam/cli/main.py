@@ -12,6 +12,7 @@ import typer
 
 import motionbeam
 from motionbeam.cli import densetrack, detection, export, messages, query, viewing
+from motionbeam.cli import events as event_commands
 from motionbeam.cli import options as opt
 from motionbeam.cli.jobs import TAKES_BEAM_OPTIONS, run_job
 from motionbeam.schemas.errors import MotionbeamError, UsageError
@@ -55,6 +56,8 @@ def demo(out: opt.Out = "demo-run", workers: opt.Workers = None) -> None:
         result = motionbeam.demo(out, runner=motionbeam.Runner(workers, on_progress=show))
     messages.say("\nWhat happens (dense trajectories)")
     messages.print_result(result.recognition)
+    messages.say("\nWhen it happens (events in a long recording)")
+    messages.print_result(result.events)
     messages.say("\nWhere and when (action tubes)")
     if result.detection:
         messages.print_result(result.detection)
@@ -98,6 +101,8 @@ def recognize(
     videos: opt.Videos,
     out: opt.Out,
     splits: opt.Splits = None,
+    events: opt.Events = None,
+    regions: opt.Regions = None,
     group_by: opt.GroupBy = None,
     fold_per_group: opt.FoldPerGroup = False,
     method: opt.Method = None,
@@ -112,12 +117,14 @@ def recognize(
     set_: opt.Set = None,
     dry_run: opt.DryRun = False,
 ) -> None:
-    """Learn from labelled videos, and measure the accuracy."""
+    """Learn from labelled clips or an event log, and measure the accuracy."""
     run_job(
         context,
         motionbeam.recognize,
         videos,
         out,
+        events=events,
+        regions=regions,
         splits=splits,
         method=method and str(method),
         preset=preset,
@@ -134,6 +141,8 @@ def predict(
     videos: opt.Videos,
     model: opt.Model,
     out: opt.Out,
+    events: opt.Events = None,
+    regions: opt.Regions = None,
     boxes: opt.Boxes = None,
     people: opt.People = None,
     detector: opt.Detector = None,
@@ -143,13 +152,15 @@ def predict(
     set_: opt.Set = None,
     dry_run: opt.DryRun = False,
 ) -> None:
-    """Label new videos with a model saved by recognize."""
+    """Label new videos, or find their events, with a model saved by recognize."""
     run_job(
         context,
         motionbeam.predict,
         videos,
         out,
         model=model,
+        events=events,
+        regions=regions,
         boxes=boxes,
         detector=detector,
         scores=scores or (),
@@ -160,6 +171,7 @@ detection.register(app)
 viewing.register(app)
 query.register(app)
 export.register(app)
+event_commands.register(app)
 densetrack.register(app)
 
 

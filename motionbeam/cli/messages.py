@@ -4,9 +4,11 @@ import datetime
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from motionbeam.schemas.measures import BREAKDOWNS, MEASURES
+from motionbeam.schemas.measures import BREAKDOWNS, MEASURES, event_measures
 
 if TYPE_CHECKING:
+    import pyarrow as pa
+
     from motionbeam.results.job_result import JobResult
     from motionbeam.results.status import RunStatus
 
@@ -54,7 +56,11 @@ def print_result(result: "JobResult") -> None:
     for note in result.notes:
         say(note)
     metrics = result.metrics or {}
-    if "splits" in metrics:
+    if result.bouts is not None:
+        _print_bouts(result.bouts)
+        if metrics:
+            print_event_scores(metrics)
+    elif "splits" in metrics:
         _print_accuracy(metrics)
     elif "video_map" in metrics:
         print_tube_scores(metrics)
@@ -76,6 +82,37 @@ def _label(row: Mapping[str, Any]) -> str:
     label = row["predicted"] or ("(unfamiliar)" if row["scores"] else "(no label)")
     sure = "" if row["confidence"] is None else f" ({row['confidence']:.0%})"
     return f"{row['video_id']}: {label}{sure}"
+
+
+def print_event_scores(figures: Mapping[str, Any]) -> None:
+    basis = f"held out in {figures['grouping']}" if "grouping" in figures else "scored"
+    say(
+        f"{count(figures['num_bouts'], 'bout')} found and {figures['num_true_bouts']:,} true, in "
+        f"{count(figures['num_recordings'], 'recording')} {basis}"
+    )
+    say("  ".join(f"{name} {value:.1f}" for name, value in event_measures(figures).items()))
+
+
+def _print_bouts(bouts: "pa.Table") -> None:
+    from motionbeam.metrics.bout_summaries import TITLES, summarise_bouts
+
+    def cell(row: Mapping[str, Any], name: str) -> str:
+        values = [row[name], row[f"true_{name}"]][: 1 + (row["true_num_bouts"] is not None)]
+        form = "," if name == "num_bouts" else ",.1f"
+        return " / ".join("-" if value is None else format(value, form) for value in values)
+
+    sides = ", found / true" * (bouts["true_num_bouts"].null_count < len(bouts))
+    for kind, rows in summarise_bouts(bouts).items():
+        shown = rows[: 5 * MAX_LISTED if kind == "class" else 2 * MAX_LISTED]
+        lines = [["", "", *TITLES.values()]]
+        lines += [[row["name"], row["label"], *(cell(row, one) for one in TITLES)] for row in shown]
+        widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+        say(f"By {kind}{sides}:")
+        for line in lines:
+            names, numbers = map(str.ljust, line[:2], widths), map(str.rjust, line[2:], widths[2:])
+            say("  ".join(["", *filter(None, names), *numbers]))
+        if len(rows) > len(shown):
+            say(f"  and {len(rows) - len(shown):,} more, in the report")
 
 
 def print_tube_scores(figures: Mapping[str, Any]) -> None:

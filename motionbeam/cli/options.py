@@ -69,6 +69,14 @@ Splits = Annotated[
         help="A folder of split lists, one list, or a data set's pickle (X-GT.pkl#2 is split 2).",
     ),
 ]
+LOG_FORMATS = "An event log, or a folder of them: CSV, Parquet, text, BORIS or ELAN."
+Events = Annotated[
+    str | None, Option(metavar="PATH", help=f"What happens when in long recordings. {LOG_FORMATS}")
+]
+Regions = Annotated[
+    str | None,
+    Option(metavar="PATH", help="A table of wells or cages, each of which has events of its own."),
+]
 GroupBy = Annotated[
     str | None,
     Option(

@@ -11,9 +11,9 @@ import pyarrow as pa
 
 from motionbeam.annotations.video_lookup import measure
 from motionbeam.datasets.clip_sources import filled_down, is_source_column
-from motionbeam.datasets.crops import Crop, crop_suffix, read_crops
-from motionbeam.datasets.range_columns import read_ranges
+from motionbeam.datasets.manifest_ranges import read_ranges
 from motionbeam.inputs import files
+from motionbeam.inputs.crops import Crop, crop_suffix, read_crops
 from motionbeam.inputs.names import composed, require_utf8_names
 from motionbeam.inputs.ranges import Range, range_suffix
 from motionbeam.inputs.user_tables import UserTable, read_user_table

@@ -16,15 +16,10 @@ from numpy.typing import NDArray
 
 from motionbeam.annotations.video_lookup import Extent
 from motionbeam.datasets.clip_sources import is_source_column
-from motionbeam.datasets.column_words import PER_SECOND, Heading, Part
+from motionbeam.inputs.column_words import PER_SECOND, Heading, Part
+from motionbeam.inputs.range_columns import FIX, MAX_SECONDS
 from motionbeam.inputs.user_tables import UserTable
 from motionbeam.schemas.errors import UsageError
-
-MAX_SECONDS = 10_000_000  # also keeps out Unix times
-FIX = (
-    "name a range start_seconds and end_seconds, or first_frame and last_frame (from 0, "
-    "inclusive), and put note_ before the name of a column that is no range"
-)
 
 _MORNING = 5 * 3600  # clock times that are all later are times of day
 _TIME_OF_DAY = r"^(0?[5-9]|1\d|2[0-3]):\d\d$"  # or else minutes and seconds

@@ -28,12 +28,12 @@ _BATCHES_AHEAD = 2  # that each decoding thread may hold
 
 
 class Request(NamedTuple):
-    video: Video  # with any crop
+    video: Video  # with any crop or regions
     moments: Sequence[Sequence[int]]  # the rising frames of each, as many as the network takes
 
 
 class Embedded(NamedTuple):
-    embeddings: np.ndarray  # (moments, d) float32
+    embeddings: np.ndarray  # (moments × regions, d) float32
     faults: Faults
 
 
@@ -112,8 +112,9 @@ class Embedder:
         video, frame, reached = request.video, None, -1
         try:
             with VideoReader(video.uri, video.landmark) as reader:
-                whole = VideoSettings(video.crop, short_side=None)
-                view = View(reader.info.width, reader.info.height, whole)
+                size = reader.info.width, reader.info.height
+                crops = video.crops
+                views = [View(*size, VideoSettings(crop, short_side=None)) for crop in crops]
                 for numbers in request.moments:
                     frames = []
                     for number in numbers:
@@ -121,8 +122,8 @@ class Embedder:
                             frame = next(reader.frames(number, number), frame)
                         if frame is None:
                             raise VideoError(f"the video ends before frame {number}")
-                        frames.append(view.prepare(frame))
-                    yield self.prepare(frames)
+                        frames.append(frame)
+                    yield from (self.prepare(list(map(one.prepare, frames))) for one in views)
             yield reader.faults
         except VideoError as error:
             yield error

@@ -1,6 +1,7 @@
 """Match the names in lists and annotations to video_ids."""
 
 import posixpath
+import re
 import sys
 import unicodedata
 from collections import defaultdict
@@ -32,6 +33,13 @@ def require_utf8_names(uri: str) -> None:
             f"the name {uri!a} has accents, but this locale takes file names as "
             f"{sys.getfilesystemencoding()}; set PYTHONUTF8=1 or LC_ALL=C.UTF-8"
         )
+
+
+def xml_text(text: str) -> str:
+    """The text, or UsageError if XML cannot hold it."""
+    if re.search("[\0-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]", text):
+        raise UsageError(f"{text!a} has a control character, which XML cannot hold; rename it")
+    return text
 
 
 def plain_name(name: str) -> str:

@@ -56,6 +56,14 @@ class UserTable:
     places: NDArray[np.int64]  # each row's line in a CSV file or row in a Parquet file, from 1
     place_name: str = "row"
     uses_semicolons: bool = False  # spreadsheets do where the comma is the decimal mark
+    preamble: str = ""  # the lines above a CSV file's header
+
+    @property
+    def header_place(self) -> int:
+        return self.preamble.count("\n") + (self.place_name == "line")
+
+    def with_columns(self, names: Sequence[str]) -> "UserTable":
+        return replace(self, cells=self.cells.select(names))
 
     def place(self, row: int) -> str:
         return f"{self.place_name} {self.places[row]}"
@@ -195,14 +203,17 @@ class UserTable:
 
 
 def read_user_table(uri: str, required: Sequence[str]) -> UserTable:
-    """Read a Parquet file, or a CSV file with every cell as text, that has these columns."""
+    """Read a Parquet file, or a CSV file with every cell as text, that has these columns.
+
+    Each is a regular expression, which may give a column's other names after its usual one.
+    """
     if files.extension(uri) not in PARQUET_EXTENSIONS:
         return _read_csv(uri, required)
     try:
         parquet = pq.ParquetFile(pa.BufferReader(files.read_bytes(uri)))
         _check_size(uri, parquet.metadata.num_rows, parquet.metadata.num_columns)
         names = _column_names(uri, parquet.schema_arrow.names)
-        if not set(required) <= set(names):
+        if _missing(required, names):
             _refuse_header(uri, required, names)
         if count_values(parquet) > MAX_CELLS or unpacks_too_large(parquet):
             raise UsageError(
@@ -254,7 +265,8 @@ def _read_csv(uri: str, required: Sequence[str]) -> UserTable:
         raise UsageError(f"{uri}, line {last_line} or the next: a double quote is never closed")
     lines = header_line + 1 + np.cumsum(line_counts) - line_counts
     cells = pa.table([_unmarked(column) for column in cells.columns], names).filter(is_filled)
-    return UserTable(uri, cells, lines[is_filled], "line", uses_semicolons=delimiter == ";")
+    preamble = "".join(f"{line}\n" for line in text.split("\n", header_line - 1)[:-1])
+    return UserTable(uri, cells, lines[is_filled], "line", delimiter == ";", preamble)
 
 
 def _find_header(
@@ -273,7 +285,7 @@ def _find_header(
     nearest: list[str] = []
     for number, line in enumerate(text[: 2**20].split("\n")[: MAX_LINES_ABOVE_HEADER + 1], 1):
         if not line.strip() or (
-            nearest and not any(name in column_name(line) for name in required)
+            nearest and not any(re.search(name, column_name(line)) for name in required)
         ):
             continue
         _check_size(uri, 1, len(re.findall(r"[,;|\t]", line)))
@@ -286,9 +298,9 @@ def _find_header(
         except (duckdb.Error, ValueError):  # a title need not be valid CSV
             continue
         names = list(map(column_name, _unmarked(pa.array(cell or "" for cell in cells)).tolist()))
-        if set(required) <= set(names):
+        if not _missing(required, names):
             return number, delimiter, _column_names(uri, names)
-        nearest = max(nearest or names, names, key=lambda found: len(set(required) & set(found)))
+        nearest = min(nearest or names, names, key=lambda found: len(_missing(required, found)))
     _refuse_header(uri, required, nearest)
 
 
@@ -321,8 +333,14 @@ def _check_size(uri: str, rows: int, columns: int) -> None:
         )
 
 
+def _missing(required: Sequence[str], found: Sequence[str]) -> list[str]:
+    """The usual names of the columns that are not found."""
+    absent = (one for one in required if not any(re.fullmatch(one, name) for name in found))
+    return [pattern.partition("|")[0] for pattern in absent]
+
+
 def _refuse_header(uri: str, required: Sequence[str], found: Sequence[str]) -> NoReturn:
-    missing = [name for name in required if name not in found]
+    missing, required = _missing(required, found), _missing(required, ())
     raise UsageError(
         f"{uri} has no column named {', '.join(missing)}; its header must name "
         f"{', '.join(required)}, but has {', '.join(found)[:200] or 'nothing'}"

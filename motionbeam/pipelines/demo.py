@@ -1,10 +1,11 @@
-"""The `demo` job: generate a video set, recognise its actions, and find their tubes."""
+"""The `demo` job: generate videos, recognise their actions, and find events and tubes."""
 
 import dataclasses
 from dataclasses import dataclass
 from pathlib import Path
 
 from motionbeam.datasets.synthetic import ACTIONS, write_video_set
+from motionbeam.datasets.synthetic_recordings import write_recordings
 from motionbeam.execution.extras import has_extra
 from motionbeam.execution.runner import Runner
 from motionbeam.pipelines.detect import detect
@@ -16,8 +17,16 @@ from motionbeam.schemas.locations import Location
 from motionbeam.store import files
 from motionbeam.store.run_folder import MARKER, RunFolder
 
-_WRITTEN = ("clips", "detector", "detection", "config.yaml")  # every job writes the last
+_WRITTEN = (
+    "clips",
+    "recordings",
+    "long",
+    "detector",
+    "detection",
+    "config.yaml",
+)  # every job writes the last
 
+RECORDINGS = 2, 90  # how many, and their seconds
 # Small enough to train from random weights in about a minute.
 TINY_DETECTOR = {
     "detector": {"backbone": "test_resnet", "weights": "none", "input_size": 96},
@@ -30,14 +39,15 @@ TINY_DETECTOR = {
 class DemoResult:
     recognition: JobResult
     detection: JobResult | None  # None without the `tubes` extra
+    events: JobResult
 
 
 def demo(out: Location = "demo-run", *, runner: Runner | None = None) -> DemoResult:
-    """Recognition goes to the run `out`; the clips, detector and tubes to folders inside it."""
+    """Recognition goes to the run `out`; the videos and the other jobs to folders inside it."""
     run, runner = RunFolder(out), runner or Runner()
     if not files.is_local(run.url):
         raise UsageError(f"the demo needs a local folder, not {run}")
-    clips = Path(run.path("clips"))
+    clips, recordings = Path(run.path("clips")), Path(run.path("recordings"))
     is_earlier_demo = files.exists(run.path(MARKER)) and (clips / "videos" / ACTIONS[0]).exists()
     taken = [name for name in _WRITTEN if files.exists(run.path(name))]
     if taken and not is_earlier_demo:
@@ -47,10 +57,13 @@ def demo(out: Location = "demo-run", *, runner: Runner | None = None) -> DemoRes
         )
     with run.claim():
         write_video_set(clips)
+        write_recordings(recordings, *RECORDINGS)
     videos, splits, tubes = clips / "videos", clips / "splits", clips / "tubes.csv"
     recognition = recognize(videos, run.url, splits=splits, runner=runner)
+    log = recordings / "events.csv"
+    events = recognize(recordings / "videos", run.path("long"), events=log, runner=runner)
     if not has_extra("tubes"):
-        return DemoResult(recognition, None)
+        return DemoResult(recognition, None, events)
     model = run.path("detector")
     here = dataclasses.replace(runner, beam_args=())
     train_detector(
@@ -59,4 +72,4 @@ def demo(out: Location = "demo-run", *, runner: Runner | None = None) -> DemoRes
     detection = detect(
         videos, run.path("detection"), model=model, annotations=tubes, splits=splits, runner=runner
     )
-    return DemoResult(recognition, detection)
+    return DemoResult(recognition, detection, events)

@@ -48,5 +48,5 @@ def extract(
                 found = found | transforms.EmbedVideos(run.url, settings, write_videos=False)
             found | transforms.ExtractTrajectories(run.url, settings)
         # What was learnt from these very videos still holds.
-        outdated = [*masks.unused_tables, *(() if run.names("predictions") else LEARNT_TABLES)]
+        outdated = [*masks.unused_tables, *(() if run.has_answers() else LEARNT_TABLES)]
         return finish_job(job, [*listing.notes, *masks.notes], outdated)

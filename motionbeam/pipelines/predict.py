@@ -5,6 +5,7 @@ from typing import Any
 
 from motionbeam import transforms
 from motionbeam.execution.runner import Runner
+from motionbeam.pipelines.events import predict_events, refuse_options
 from motionbeam.pipelines.tracking_job import tracking_job
 from motionbeam.results.job_result import JobResult, finish_job
 from motionbeam.schemas.locations import Location
@@ -21,6 +22,8 @@ def predict(
     out: Location,
     *,
     model: Location,
+    events: Location | None = None,
+    regions: Location | None = None,
     boxes: Location | None = None,
     detector: Location | None = None,
     scores: Location | Sequence[Location] = (),
@@ -31,10 +34,18 @@ def predict(
 
     `boxes`, `detector` and `scores` are as for `recognize`. Videos that come with one of the
     model's classes are scored, unless it was trained on them.
+
+    A model that has learnt from a log finds events instead, in each of any `regions`, and they are
+    scored against the log `events`.
     """
-    run = run_for("predict", out, model=model, boxes=boxes, detector=detector, scores=scores)
+    inputs = {"boxes": boxes, "detector": detector, "scores": scores}
+    run = run_for("predict", out, model=model, events=events, regions=regions, **inputs)
     classifier = load_classifier(RunFolder(model))
     resolved = classifier.settings_under(settings or {}, has_boxes=boxes is not None)
+    if classifier.finds_events:
+        refuse_options("needs a model of clips", detector=detector, scores=scores)
+        return predict_events(videos, run, classifier, events, regions, boxes, resolved, runner)
+    refuse_options("needs a model from `recognize --events`", events=events, regions=regions)
     saved = None if detector is None else SavedDetector.load(detector)
     new = NewVideos(videos, classifier, saved, scores, resolved)
     masks = PersonMasks(new.videos, run, resolved, boxes, saved)
@@ -59,4 +70,4 @@ def predict(
             notes.append(
                 "The model was trained with person boxes; give --boxes, --people or --detector."
             )
-        return finish_job(job, notes, masks.unused_tables, has_predictions=True)
+        return finish_job(job, notes, ["events", *masks.unused_tables], has_predictions=True)

@@ -5,6 +5,7 @@ from typing import Any
 
 from motionbeam import transforms
 from motionbeam.execution.runner import Runner
+from motionbeam.pipelines.events import learn_events, refuse_options
 from motionbeam.pipelines.tracking_job import tracking_job
 from motionbeam.results.job_result import JobResult, finish_job
 from motionbeam.schemas.locations import Location
@@ -21,6 +22,8 @@ def recognize(
     out: Location,
     *,
     splits: Location | None = None,
+    events: Location | None = None,
+    regions: Location | None = None,
     method: str | None = None,
     preset: str | None = None,
     appearance: bool = False,
@@ -36,9 +39,22 @@ def recognize(
     With `appearance`, a pretrained network's embeddings join the trajectories.
     The tubes of the run `detector` mask the actors; their scores, and those in the tables
     `scores`, are fused with the SVMs'.
+
+    With the log `events`, the videos are long recordings, and the model finds bouts in them, or in
+    each of their `regions`.
     """
+    inputs = {"boxes": boxes, "detector": detector, "scores": scores}
+    run = run_for("recognize", out, events=events, regions=regions, **inputs)
+    if events is not None:
+        refuse_options(
+            "is for clips, and not --events", splits=splits, detector=detector, scores=scores
+        )
+        resolve_settings(None, method, preset)  # a log has a preset of its own, which is fast
+        return learn_events(
+            videos, run, events, regions, boxes, settings, method, appearance, runner
+        )
+    refuse_options("needs --events; for clips, a manifest can give crops", regions=regions)
     settings = resolve_settings(settings, method, preset, appearance)
-    run = run_for("recognize", out, boxes=boxes, detector=detector, scores=scores)
     saved = None if detector is None else SavedDetector.load(detector)
     experiment = Experiment(videos, splits, saved, scores, settings)
     masks = PersonMasks(experiment.videos, run, settings, boxes, saved)
@@ -70,5 +86,5 @@ def recognize(
 
         if not settings.job.save_model:
             withdraw_classifier(run)
-        outdated = ["timeline", "window_vectors", *masks.unused_tables]
+        outdated = ["timeline", "window_vectors", "events", *masks.unused_tables]
         return finish_job(job, [*experiment.notes, *masks.notes], outdated, has_predictions=True)

@@ -35,12 +35,14 @@ def chart_data(results: Results) -> dict[str, Any]:
             [row["video_id"], row["stage"], redact(row["reason"])]
             for row in results.errors.to_pylist()
         ],
+        "events": results.events and results.events.chart_data(index),
         **(_training(results.detector) if results.detector else {}),
     }
 
 
 def _classes(results: Results) -> list[str]:
     names = set(results.predictions.names if results.predictions else ())
+    names.update(results.events.classes if results.events else ())
     names.update((tube_scores(results.metrics) or {}).get("per_class", ()))
     if timelines := results.timelines:
         spans = (*timelines.found.values(), *timelines.true.values())
@@ -57,6 +59,10 @@ def _per_class(results: Results, index: Mapping[str | None, int]) -> dict[str, A
             rows[label] = {"True tubes": own["num_true_tubes"]}
             rows[label] |= {f"AP @{name}": own["video_ap"][name] for name in ("0.2", "0.5", "0.75")}
             rows[label]["Frame AP"] = own["frame_ap"]
+    elif "frame_accuracy" in results.metrics:
+        for label, own in results.metrics["per_class"].items():
+            rows[label] = {"True bouts": own["num_true_bouts"], "Frame F1": own["frame_f1"]}
+            rows[label] |= {"F1@0.5": own["segment_f1"], "AP@0.5": own["ap"] or 0}
     elif predictions := results.predictions:
         if "accuracy" in results.metrics:
             sizes = Counter(label for row in predictions.rows for label in row["labels"])
@@ -103,11 +109,7 @@ def _videos(results: Results, index: Mapping[str | None, int]) -> dict[str, list
     def packed(spans: Iterable[Span]) -> list[list[Any]]:
         return [[index[span.label], *span[1:]] for span in spans]
 
-    rows, predictions, timelines = (
-        results.videos.to_pylist(),
-        results.predictions,
-        results.timelines,
-    )
+    rows, predictions, timelines = results.video_rows, results.predictions, results.timelines
     ids = [row["video_id"] for row in rows]
     columns: dict[str, list[Any]] = {
         "label": [row["label"] for row in rows],

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from motionbeam.report.results import Results
 from motionbeam.schemas.locations import redact
-from motionbeam.schemas.measures import BREAKDOWNS, MEASURES
+from motionbeam.schemas.measures import BREAKDOWNS, MEASURES, event_measures
 from motionbeam.schemas.settings import Settings
 
 
@@ -20,7 +20,8 @@ class Figure(NamedTuple):
 
 class Breakdown(NamedTuple):
     heading: str
-    rows: list[tuple[str, list[float]]]  # a name, and the MEASURES
+    measures: list[str]
+    rows: list[tuple[str, list[float]]]  # a name, and its measures
 
 
 def tube_scores(metrics: Mapping[str, Any]) -> Mapping[str, Any] | None:
@@ -40,6 +41,12 @@ def headline(results: Results) -> tuple[list[Figure], str]:
             else f"On the new videos with a known class: {metrics['num_test']:,}."
         )
         return figures, " ".join([basis, *metrics.get("warnings", ())])
+    if "frame_accuracy" in metrics:
+        basis = f"held out in {metrics['grouping']}" if "grouping" in metrics else "scored"
+        recordings, bouts = metrics["num_recordings"], metrics["num_true_bouts"]
+        basis = f"On {recordings:,} recordings {basis}, with {bouts:,} true bouts."
+        figures = [Figure(name, f"{one:.1f}", "%") for name, one in event_measures(metrics).items()]
+        return figures, " ".join([basis, *metrics.get("warnings", ())])
     if scores := tube_scores(metrics):
         named = {f"Video-mAP @{name}": value for name, value in scores["video_map"].items()}
         named |= {"Frame-mAP": scores["frame_map"], "Video accuracy": scores["video_accuracy"]}
@@ -54,10 +61,12 @@ def headline(results: Results) -> tuple[list[Figure], str]:
 
 def counts(results: Results) -> Iterator[Figure]:
     videos = results.videos
-    yield Figure("Videos", f"{len(videos):,}")
+    yield Figure("Videos", f"{len(results.video_rows):,}")
     yield Figure("Frames", f"{pc.sum(videos['num_frames']).as_py() or 0:,}")
     if (total := pc.sum(videos["num_trajectories"]).as_py()) is not None:
         yield Figure("Trajectories", f"{total:,}")
+    if results.events:
+        yield Figure("Events", f"{results.events.num_events:,}")
     if results.job == "detect" and results.timelines:
         yield Figure("Tubes", f"{sum(results.timelines.counts.values()):,}")
     if results.detector and results.job == "train-detector":
@@ -73,9 +82,14 @@ def breakdowns(metrics: Mapping[str, Any]) -> Iterator[Breakdown]:
     parts = {"Split": by_split} | {name: metrics.get(key) for key, name in BREAKDOWNS.items()}
     for heading, rows in parts.items():
         if rows and len(rows) > 1:
-            yield Breakdown(
-                heading, [(name, [own[key] for key in MEASURES]) for name, own in rows.items()]
-            )
+            values = [(name, [own[key] for key in MEASURES]) for name, own in rows.items()]
+            yield Breakdown(heading, list(MEASURES.values()), values)
+    if folds := metrics.get("folds"):
+        titles = ["Frame accuracy", "Edit", "F1@0.5"]
+        named = ((", ".join(one["groups"])[:80], event_measures(one)) for one in folds)
+        yield Breakdown(
+            "Left out", titles, [(name, [own[one] for one in titles]) for name, own in named]
+        )
 
 
 def changed_settings(settings: Settings) -> dict[str, str]:
@@ -88,10 +102,16 @@ def changed_settings(settings: Settings) -> dict[str, str]:
 
     defaults = dict(flat(Settings().to_dict()))
     return {
-        name: redact(value if isinstance(value, str) else json.dumps(value))
+        name: redact(_shown(value))
         for name, value in flat(settings.to_dict())
         if value != defaults.get(name)
     }
+
+
+def _shown(value: Any) -> str:
+    if isinstance(value, float):
+        return f"{value:.10g}"
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
 def duration(seconds: float) -> str:

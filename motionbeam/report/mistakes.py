@@ -21,10 +21,13 @@ class Mistake:
     verdict: str
     detail: str
     tube: FalseTube | None = None
+    event: tuple[int, int, str | None] | None = None  # its start, stop and region
 
     def frames(self, own: range, fps: float) -> range:
-        """A few seconds of the video's `own` frames: the tube's middle, or else near the start."""
+        """A few seconds of the video's `own` frames: round a tube or event, or near the start."""
         length = max(1, round(CLIP_SECONDS * fps))
+        if self.event:
+            own = own[max(0, (self.event[0] + self.event[1] - length) // 2 - own.start) :][:length]
         if self.tube:
             own = range(self.tube.first, self.tube.last + 1)
         spare = max(0, len(own) - length) // 2

@@ -12,10 +12,9 @@ from motionbeam.report import figures
 from motionbeam.report.charts import chart_data
 from motionbeam.report.results import Results
 from motionbeam.report.timelines import HIT_THRESHOLD, MIN_SHOWN_SCORE
-from motionbeam.schemas.measures import MEASURES
 
 _TEMPLATES = Path(__file__).with_name("templates")
-_SCRIPTS = ("tables.js", "charts.js", "page.js")
+_SCRIPTS = ("tables.js", "charts.js", "events.js", "page.js")
 
 
 def render_page(results: Results) -> str:
@@ -37,7 +36,6 @@ def render_page(results: Results) -> str:
         scores=scores,
         basis=basis,
         counts=list(figures.counts(results)),
-        measures=MEASURES.values(),
         breakdowns=list(figures.breakdowns(results.metrics)),
         settings=results.settings and figures.changed_settings(results.settings),
         hit_threshold=HIT_THRESHOLD,

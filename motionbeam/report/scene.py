@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -11,7 +11,7 @@ import pyarrow as pa
 from motionbeam.metrics.tube_sets import frame_keys, tube_sets, without_gaps
 from motionbeam.opencv import cv2
 from motionbeam.report.lettering import INK, WHITE, Colour, put_tag
-from motionbeam.report.spans import Span
+from motionbeam.report.spans import Strip
 from motionbeam.report.trails import TrackWindow, draw_direction_key, draw_trails
 
 # Bright enough for dark lettering. A video's labels take them in turn.
@@ -58,7 +58,7 @@ class Scene:
     tubes: Boxes | None = None
     truth: Boxes | None = None
     captions: Sequence[str] = ()
-    timeline: Sequence[Span] = field(default_factory=list)
+    strips: Sequence[Strip] = ()
 
     @cached_property
     def size(self) -> tuple[int, int]:
@@ -68,7 +68,7 @@ class Scene:
 
     @cached_property
     def colours(self) -> dict[str, Colour]:
-        labels = {span.label for span in self.timeline}.union(
+        labels = {span.label for strip in self.strips for span in strip.spans}.union(
             self.tubes.labels if self.tubes else ()
         )
         return dict(zip(sorted(labels), itertools.cycle(_COLOURS)))
@@ -100,8 +100,8 @@ class Scene:
         top = letters // 2
         for caption in self.captions:
             top += put_tag(image, caption, letters // 2, top, letters, INK)
-        if self.timeline:
-            self._draw_timeline(image, frame, letters)
+        if self.strips:
+            self._draw_strips(image, frame, letters)
         return image
 
     def _draw_boxes(self, image: np.ndarray, frame: int, zoom: np.ndarray, letters: int) -> None:
@@ -126,14 +126,36 @@ class Scene:
         for text, x, y, colour, above in tags:  # last, so that no box crosses one
             put_tag(image, text, x - thickness // 2, y, letters, colour, above)
 
-    def _draw_timeline(self, image: np.ndarray, frame: int, letters: int) -> None:
-        def x_of(number: float) -> int:
-            return round((number - self.frames.start) / len(self.frames) * self.size[0])
+    def _draw_strips(self, image: np.ndarray, frame: int, letters: int) -> None:
+        """Each as a band along the bottom, with the labels of the moment above them all."""
+        bands = self._bands
+        height = max(1, min(letters * 2 // 3, self.size[1] // 3 // len(bands)))
+        bands = bands.repeat(height, 0)[-self.size[1] :]
+        top, now = self.size[1] - len(bands), self._x_of(frame + 0.5)
+        image[top:] = bands
+        image[max(0, top - 2) :, max(0, now - 1) : now + 2] = WHITE
+        for title, spans in reversed(self.strips):
+            labels = [span.label for span in spans if span.first <= frame <= span.last]
+            if labels or (title and len(self.strips) <= 2):
+                text = ": ".join(filter(None, (title, ", ".join(labels) or "background")))
+                colour = self.colours[labels[0]] if labels else WHITE
+                top -= put_tag(image, text, now, top - 2, letters, colour, True)
 
-        top, now = self.size[1] - letters * 2 // 3, x_of(frame + 0.5)
-        image[top:] = INK
-        for span in self.timeline:
-            image[top:, x_of(span.first) : x_of(span.last + 1)] = self.colours[span.label]
-            if span.first <= frame <= span.last:
-                put_tag(image, span.label, now, top - 2, letters, self.colours[span.label], True)
-        image[top - 2 :, max(0, now - 1) : now + 2] = WHITE
+    @cached_property
+    def _bands(self) -> np.ndarray:
+        """(lanes, width, 3) colours. Spans of a strip that overlap take further lanes."""
+        bands = []
+        for _, spans in self.strips:
+            ends, lanes = [-1], [np.full((self.size[0], 3), INK, np.uint8)]
+            for label, first, last, *_ in sorted(spans, key=lambda span: span.first):
+                lane = next((lane for lane, end in enumerate(ends) if end < first), len(ends))
+                if lane == len(ends):
+                    ends.append(last)
+                    lanes.append(np.full_like(lanes[0], INK))
+                ends[lane], left = last, self._x_of(first)
+                lanes[lane][left : max(left + 1, self._x_of(last + 1))] = self.colours[label]
+            bands += lanes
+        return np.array(bands)
+
+    def _x_of(self, frame: float) -> int:
+        return round((frame - self.frames.start) / len(self.frames) * self.size[0])

@@ -16,6 +16,13 @@ class Span(NamedTuple):
     is_hit: bool | None = None  # whether a tube matches a true one; None if there is no truth
 
 
+class Strip(NamedTuple):
+    """One band of a drawing's timeline."""
+
+    title: str
+    spans: list[Span]
+
+
 def window_spans(windows: pa.Table) -> list[Span]:
     """One video's rows of `timeline`, with each frame labelled by the window centred nearest."""
     starts, ends, labels = (windows[name].to_pylist() for name in WINDOW_COLUMNS[1:])

@@ -59,7 +59,7 @@ def draw(
 ) -> Drawing:
     """Write frames first..last as an .mp4 or a .gif, or frame `first` (or the middle) as a .png.
 
-    `trajectories` is by default on for the jobs that track them. `camera` adds, in white, those
+    `trajectories` is by default on for the jobs on clips. `camera` adds, in white, those
     that iDT removes. `size` is the picture's short side, and `video` where the file has moved to.
     A file at `out` is replaced only with `overwrite`, and never if it is one of the run's videos.
     """
@@ -73,8 +73,9 @@ def draw(
     require_free(target, overwrite, [playback.row["uri"], *_input_videos(folder, target)])
     frames = _choose_frames(playback, first, last, is_still=kind == ".png")
     overlays = Overlays(playback, frames)
-    if trajectories is None:
-        trajectories = playback.row["num_trajectories"] is not None
+    strips = overlays.strips()
+    if trajectories is None:  # an event's picture is clearer without them
+        trajectories = playback.row["num_trajectories"] is not None and not folder.names("bouts")
     tracks, uncompensated = overlays.tracks(camera) if trajectories or camera else (None, None)
     scene = Scene(
         playback.size,
@@ -86,7 +87,7 @@ def draw(
         tubes=overlays.tubes(min_score),
         truth=overlays.truth(annotations),
         captions=overlays.captions() + ["white: removed as camera motion"] * camera,
-        timeline=overlays.timeline(),
+        strips=strips,
     )
     notes = overlays.notes + [
         f"No font here has all the letters of '{text}'; {FONT_HINT}."

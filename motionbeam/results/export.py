@@ -70,7 +70,7 @@ def export_cvat(
         if urls != [target]:
             classes = sorted(tubes["label"].unique().to_pylist())
             contents[user_files.join(target, "labels.json")] = cvat_labels(classes)
-        _write(contents, overwrite)
+        write_exports(contents, overwrite)
     return Export(urls, len(kept.group_by(["video_id", "tube_id"]).aggregate([])))
 
 
@@ -98,15 +98,18 @@ def _destinations(target: str, video_ids: Sequence[str]) -> list[str]:
         return [target]
     if files.exists(target) and not user_files.is_folder(target):
         raise UsageError(f"{target} is a file; give --out a folder, or a name that ends in .xml")
+    return [user_files.join(target, name) for name in file_names(video_ids, ".xml")]
+
+
+def file_names(video_ids: Sequence[str], extension: str) -> list[str]:
     # A manifest's id may be any text, such as a URL or ../clip.mp4, and must stay below the folder.
     names = [
-        re.sub(r'(^|(?<=/))\.+|[:*?"<>|]', "_", plain_name(video_id).strip("/")) + ".xml"
+        re.sub(r'(^|(?<=/))\.+|[:*?"<>|]', "_", plain_name(video_id).strip("/")) + extension
         for video_id in video_ids
     ]
-    [(name, count)] = Counter(names).most_common(1)
-    if count > 1:
+    for name in (name for name, count in Counter(names).items() if count > 1):
         raise UsageError(f"two videos would be written to {name}; export them with --video, apart")
-    return [user_files.join(target, name) for name in names]
+    return names
 
 
 def _document(row: Mapping[str, Any], tubes: pa.Table, tolerance: float) -> bytes:
@@ -117,7 +120,7 @@ def _document(row: Mapping[str, Any], tubes: pa.Table, tolerance: float) -> byte
     return cvat_document(tubes, row["video_id"], source, size, range(first, stop), tolerance)
 
 
-def _write(contents: Mapping[str, bytes], overwrite: bool) -> None:
+def write_exports(contents: Mapping[str, bytes], overwrite: bool) -> None:
     def earlier(url: str) -> bytes | None:
         return files.read_bytes(url) if files.exists(url) else None
 

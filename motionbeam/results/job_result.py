@@ -9,7 +9,7 @@ import pyarrow as pa
 from motionbeam.execution.job import Job
 from motionbeam.results.report import remake_report
 from motionbeam.schemas.locations import redact
-from motionbeam.schemas.tables import ERRORS, PREDICTIONS, VIDEOS
+from motionbeam.schemas.tables import BOUTS, ERRORS, EVENTS, PREDICTIONS, VIDEOS
 from motionbeam.store import files
 from motionbeam.store.run_folder import TRUTH, RunFolder
 
@@ -24,6 +24,8 @@ class JobResult:
     metrics: dict[str, Any] | None = None
     notes: Sequence[str] = field(default=())  # sentences for the user
     report: str | None = None  # where report.html is
+    events: pa.Table | None = None  # of long recordings
+    bouts: pa.Table | None = None
 
     def __repr__(self) -> str:
         return f"JobResult({self.run!r}, {len(self.videos)} videos, {len(self.errors)} errors)"
@@ -35,12 +37,13 @@ def finish_job(
     outdated: Iterable[str] = (),
     has_predictions: bool = False,
     truth: pa.Table | None = None,
+    has_events: bool = False,
 ) -> JobResult:
     """Set aside the tables of another kind of job, and return what the pipeline has stored."""
     run, metrics = job.run, job.run.path("metrics.json")
     for table in files.list_names(run.url).intersection(outdated):
         run.arrange(table)
-    is_scored = truth is not None or (has_predictions and files.exists(metrics))
+    is_scored = truth is not None or ((has_predictions or has_events) and files.exists(metrics))
     result = JobResult(
         str(run),
         run.read_table("videos", VIDEOS),
@@ -49,6 +52,8 @@ def finish_job(
         run.read_table("predictions", PREDICTIONS) if has_predictions else None,
         files.read_json(metrics) if is_scored else None,
         [*notes, *job.log.read_notes()],
+        events=run.read_table("events", EVENTS) if has_events else None,
+        bouts=run.read_table("bouts", BOUTS) if has_events else None,
     )
     return with_report(run, result, truth)
 

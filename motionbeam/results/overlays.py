@@ -10,11 +10,11 @@ import pyarrow.compute as pc
 
 from motionbeam.annotations.reading import read_annotations, truth_of
 from motionbeam.report.scene import Boxes
-from motionbeam.report.spans import WINDOW_COLUMNS, Span, window_spans
+from motionbeam.report.spans import WINDOW_COLUMNS, Strip, window_spans
 from motionbeam.report.trails import TrackWindow
 from motionbeam.results.playback import Playback
 from motionbeam.results.reading import Run
-from motionbeam.results.stored import read_truth, read_videos
+from motionbeam.results.stored import event_strips, read_truth, read_videos
 from motionbeam.schemas.errors import UsageError
 from motionbeam.schemas.locations import Location
 from motionbeam.schemas.settings import Settings, VideoSettings
@@ -104,8 +104,11 @@ class Overlays:
             captions.append(f"predicted{split}: {row['predicted'] or '(no label)'}")
         return captions
 
-    def timeline(self) -> list[Span]:
-        return window_spans(self._rows("timeline", list(WINDOW_COLUMNS)))
+    def strips(self) -> list[Strip]:
+        """Its timeline, or its events under any truth."""
+        if spans := window_spans(self._rows("timeline", list(WINDOW_COLUMNS))):
+            return [Strip("", spans)]
+        return event_strips(self.playback.run, self.playback.row["video_id"])
 
     @property
     def _is_own(self) -> pc.Expression:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from motionbeam.datasets.inspection import (
+    INSPECTIONS,
     InspectionCache,
     is_current,
     short_digest,
@@ -17,6 +18,7 @@ from motionbeam.datasets.inspection import (
 )
 from motionbeam.datasets.sources import make_source
 from motionbeam.inputs.files import stamp_file
+from motionbeam.results.stored import read_videos
 from motionbeam.schemas.clock import ASSUMED_FPS
 from motionbeam.schemas.errors import UsageError, VideoError
 from motionbeam.schemas.records import InspectedVideo, Inspection, Video, VideoInfo
@@ -102,3 +104,8 @@ class Playback:
                 digest = video_digest(uri)
                 return next((row for row in rows.values() if short_digest(row) == digest), None)
         return {}
+
+
+def playbacks_of(run: RunFolder) -> list[Playback]:
+    inspections = InspectionCache(run.path(INSPECTIONS))
+    return [Playback(run, row, inspections) for row in read_videos(run).to_pylist()]

@@ -6,10 +6,13 @@ from dataclasses import replace
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
+from motionbeam.report.spans import Span, Strip
 from motionbeam.schemas.errors import UsageError
 from motionbeam.schemas.records import Video
 from motionbeam.schemas.tables import ANNOTATIONS, VIDEOS
+from motionbeam.store.datasets import open_dataset
 from motionbeam.store.run_folder import TRUTH, RunFolder
 
 
@@ -29,9 +32,34 @@ def read_truth(run: RunFolder) -> pa.Table:
     return run.read_table(TRUTH, ANNOTATIONS)
 
 
+def event_strips(run: RunFolder, video_id: str, region: str | None = None) -> list[Strip]:
+    """The true and the found events of each of a recording's regions, or of one."""
+    is_own, strips = pc.field("video_id") == video_id, []
+    bouts, true, found = (
+        open_dataset(run, name).to_table(filter=is_own).to_pylist()
+        for name in ("bouts", "true_events", "events")
+    )
+    has_truth = {row["region"]: row["true_num_bouts"] is not None for row in bouts}
+    for name in (name for name in has_truth if region in (None, name)):
+        for title, rows in [("true", true)] * has_truth[name] + [("found", found)]:
+            own = (row for row in rows if row["region"] == name)
+            spans = [Span(row["label"], row["start_frame"], row["end_frame"]) for row in own]
+            strips.append(Strip(f"{name} {title}" if name else title, spans))
+    return strips
+
+
 def require_tubes(run: RunFolder) -> None:
     if not run.names("tubes"):
         raise UsageError(f"{run} has no tubes table; give the --out of a detect job")
+
+
+def require_events(run: RunFolder) -> None:
+    run.require()
+    if not run.names("bouts"):
+        raise UsageError(
+            f"{run} has no events; give the --out of `recognize --events`, or of `predict` with "
+            "its model"
+        )
 
 
 def with_frames_of(video: Video, row: Mapping[str, Any] | None) -> Video:

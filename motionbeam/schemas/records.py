@@ -4,10 +4,12 @@ import bisect
 import json
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, Self
 
 from motionbeam.schemas.clock import Clock, Thinning
 from motionbeam.schemas.errors import VideoError
+from motionbeam.schemas.events import Bout, Event, Region, bouts_of
 
 MAX_FRAME_PIXELS = 8192 * 8192
 
@@ -44,6 +46,7 @@ class Embeddings:
     digest: str  # of the network
     key: str
     files: tuple[str, ...]
+    starts: tuple[int, ...]  # the first frame of each
 
 
 @dataclass(frozen=True)
@@ -67,11 +70,19 @@ class Video:
     seconds: tuple[float, float | None] | None = None
     crop: tuple[int, int, int, int] | None = None  # a manifest's x1, y1, x2, y2, in source pixels
     boxes: BoxFiles | None = None
+    # Of a long recording. All other time is background; with None, nothing is known of it.
+    events: Sequence[Event] | None = field(default=None, compare=False)
+    regions: tuple[Region, ...] = ()
 
     @property
     def label(self) -> str | None:
         """The text of the tables' label column."""
         return "; ".join(self.labels) or None
+
+    @property
+    def crops(self) -> list[tuple[int, int, int, int] | None]:
+        """Those of its regions, or else its own."""
+        return [region.crop for region in self.regions] if self.regions else [self.crop]
 
 
 @dataclass(frozen=True)
@@ -241,6 +252,20 @@ class InspectedVideo:
     def expected_frames(self) -> int:
         """The best count there is of the frames in the video's range; 0 if unknown."""
         return self._in_range(self.num_frames or self.info.num_frames_from_header)
+
+    @property
+    def frames(self) -> range:
+        return range(first := self.video.first_frame, first + self.expected_frames)
+
+    @cached_property
+    def true_bouts(self) -> dict[str | None, list[Bout]]:
+        """Its events in whole frames, for each region or else for None."""
+        names: list[str | None] = [region.name for region in self.video.regions]
+        events = self.video.events or ()
+        return {
+            name: bouts_of((one for one in events if one.region == name), self.clock, self.frames)
+            for name in names or [None]
+        }
 
     @property
     def header_frames(self) -> int:

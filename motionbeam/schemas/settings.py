@@ -12,6 +12,7 @@ from motionbeam.schemas.validation import Section, opt_in, setting
 
 MAX_FOLDS = 1000
 DEFAULT_NETWORK = "microsoft/xclip-base-patch32"
+EVENTS_NETWORK = "facebook/dinov2-small"  # it has a row for each frame that it sees
 
 
 @dataclass(frozen=True)
@@ -183,6 +184,15 @@ class TimelineSettings(Section):
 
 
 @dataclass(frozen=True)
+class EventSettings(Section):
+    """For long recordings and their logs."""
+
+    bin_seconds: float | None = setting(None, 0.001, 3600)  # null follows the log's durations
+    tiers: tuple[str, ...] = ()  # those of ELAN that hold the events, if there are several
+    subjects: tuple[str, ...] = ()  # those of BORIS whose events count; by default, all
+
+
+@dataclass(frozen=True)
 class DatasetSettings(Section):
     """Whose layout and split rules apply. docs/datasets.md describes each."""
 
@@ -228,14 +238,21 @@ class Settings(TubeSettings):
     fusion: FusionSettings = field(default_factory=FusionSettings)
     prediction: PredictionSettings = field(default_factory=PredictionSettings)
     timeline: TimelineSettings = field(default_factory=TimelineSettings)
+    events: EventSettings = field(default_factory=EventSettings)
     folds: FoldSettings = field(default_factory=FoldSettings)
     job: JobSettings = field(default_factory=JobSettings)
 
 
+_FAST = {"interpolated_scales": 2, "warped_flow": "derived", "sampling_stride": 7}
 PRESETS: dict[str, dict[str, Any]] = {
-    "fast": {
-        "trajectories": {"interpolated_scales": 2, "warped_flow": "derived", "sampling_stride": 7}
-    }
+    "fast": {"trajectories": _FAST},
+    # For a fixed camera. Short tracks place motion in time, and slow ones are kept.
+    "events": {
+        "video": {"short_side": 180, "fps": 15},
+        "trajectories": _FAST
+        | {"method": "dt", "track_length": 4, "temporal_cells": 2, "min_deviation": 0.6},
+        "storage": {"keep_trajectories": False},
+    },
 }
 
 
@@ -253,9 +270,13 @@ def resolve_settings(
     if preset is not None and preset not in PRESETS:
         raise UsageError(f"there is no preset '{preset}'; choose from {', '.join(PRESETS)}")
     base = PRESETS[preset] if preset else {}
-    given = settings if isinstance(settings, Settings) else Settings().updated(settings or {})
-    model = given.appearance.model or (DEFAULT_NETWORK if appearance else None)
-    if preset and model:
+    if isinstance(settings, Settings):
+        given = settings
+    else:
+        given = Settings().updated(base).updated(settings or {})
+    network = EVENTS_NETWORK if preset == "events" else DEFAULT_NETWORK
+    model = given.appearance.model or (network if appearance else None)
+    if preset == "fast" and model:
         base = base | _FAST_WITH_APPEARANCE
     if isinstance(settings, Settings):
         settings = settings.updated(base)

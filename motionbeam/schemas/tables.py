@@ -33,6 +33,14 @@ def to_matrix(lists: pa.Array | pa.ChunkedArray) -> NDArray[np.float32]:
     return lists.flatten().to_numpy().reshape(len(lists), -1)
 
 
+def rounded(values: NDArray[np.float32], significant_bits: int) -> NDArray[np.float32]:
+    """Round to nearest, leaving zeros in the low bits, which then take no room on disk."""
+    unit = 1 << (24 - significant_bits)
+    bits = values.view(np.int32) + np.int32(unit // 2)
+    bits &= np.int32(-unit)
+    return bits.view(np.float32)
+
+
 def _schema(**columns: pa.DataType) -> pa.Schema:
     return pa.schema(columns.items(), metadata={FORMAT_VERSION_KEY: str(FORMAT_VERSION)})
 
@@ -62,7 +70,11 @@ TRAJECTORIES = _schema(
 )
 
 EMBEDDINGS = _schema(
-    video_id=pa.string(), start_frame=pa.int32(), end_frame=pa.int32(), embedding=FLOAT_LIST
+    video_id=pa.string(),
+    region=pa.string(),
+    start_frame=pa.int32(),
+    end_frame=pa.int32(),
+    embedding=FLOAT_LIST,
 )
 
 VECTORS = _schema(video_id=pa.string(), split=pa.int32(), role=pa.string(), vector=FLOAT_LIST)
@@ -93,6 +105,28 @@ WINDOW_VECTORS = _schema(
     video_id=pa.string(), start_frame=pa.int32(), end_frame=pa.int32(), vector=FLOAT_LIST
 )
 
+EVENTS = _schema(
+    video_id=pa.string(),
+    region=pa.string(),
+    label=pa.string(),
+    start_frame=pa.int32(),
+    end_frame=pa.int32(),
+    start_seconds=pa.float64(),
+    end_seconds=pa.float64(),
+    score=pa.float32(),
+)
+
+BOUT_STATISTICS = {
+    "num_bouts": pa.int64(),
+    **dict.fromkeys(("total_seconds", "mean_seconds", "latency_seconds"), pa.float64()),
+}
+BOUTS = _schema(
+    **dict.fromkeys(("video_id", "region", "group", "label"), pa.string()),
+    **dict.fromkeys(("start_seconds", "end_seconds"), pa.float64()),
+    **BOUT_STATISTICS,
+    **{f"true_{name}": kind for name, kind in BOUT_STATISTICS.items()},
+)
+
 TUBES = _schema(
     video_id=pa.string(),
     tube_id=pa.int32(),
@@ -120,6 +154,9 @@ TABLES = {  # by the name of its folder
     "predictions": PREDICTIONS,
     "timeline": TIMELINE,
     "window_vectors": WINDOW_VECTORS,
+    "events": EVENTS,
+    "true_events": EVENTS,
+    "bouts": BOUTS,
     "tubes": TUBES,
     "errors": ERRORS,
 }

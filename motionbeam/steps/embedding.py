@@ -118,7 +118,7 @@ def plan_embedding(
         EmbedTask(
             name=one.name,
             outputs=(run.path("embeddings", f"{key}-{index:05}.parquet"),),
-            cost=frames[first:stop].size,
+            cost=frames[first:stop].size * len(source.video.crops),
             video=replace(part_of(source, int(bounds[first]), None), crop=crop),
             digest=source.digest,
             bounds=bounds[first : stop + 1].tolist(),
@@ -128,8 +128,9 @@ def plan_embedding(
         if first < stop
     ]
     urls = tuple(task.outputs[0] for task in tasks)
-    source = replace(source, embeddings=Embeddings(network.model, network.digest, key, urls))
-    return Plan(EmbeddedVideo(source, key, urls), tasks)
+    starts = tuple(task.bounds[0] for task in tasks)
+    embeddings = Embeddings(network.model, network.digest, key, urls, starts)
+    return Plan(EmbeddedVideo(replace(source, embeddings=embeddings), key, urls), tasks)
 
 
 def embedding_stage(network: Network, settings: Settings) -> Stage:
@@ -172,9 +173,10 @@ def embed_shard(
                 raise result
             if not np.isfinite(result.embeddings).all():
                 raise VideoError("the network overflowed; set appearance.precision to float32")
-            starts, stops = np.array(task.bounds[:-1]), np.array(task.bounds[1:])
-            names = [task.video.video_id] * len(starts)
-            columns = [names, starts, stops - 1, to_float_lists(result.embeddings)]
+            regions: list[Any] = [region.name for region in task.video.regions] or [None]
+            starts, stops = np.repeat([task.bounds[:-1], task.bounds[1:]], len(regions), 1)
+            names = [task.video.video_id] * len(starts), regions * len(task.moments)
+            columns = [*names, starts, stops - 1, to_float_lists(result.embeddings)]
             result.faults.add_to(summary := dict[str, int](), task.bounds[0])
             with parquet.writing(task.outputs[0], EMBEDDINGS) as writer:
                 writer.write_table(pa.table(columns, schema=EMBEDDINGS))

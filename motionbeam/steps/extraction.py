@@ -3,7 +3,7 @@
 import functools
 import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Self
 
@@ -82,7 +82,7 @@ class TrackedVideo:
         own = {"num_trajectories": self.num_trajectories, "status": self.status}
         return video_row(self.source, self.key, self.num_frames) | own
 
-    def counted(self, urls: Sequence[str]) -> Self:
+    def counted(self, urls: Sequence[str], of_other_crops: Sequence[str] = ()) -> Self:
         """With the counts and the damage that the summaries of these files hold."""
         if self.status:
             return self
@@ -90,6 +90,8 @@ class TrackedVideo:
         total: Counter[str] = Counter()
         for summary in summaries:
             total.update({name: one for name, one in summary.items() if name.startswith("num_")})
+        for summary in map(read_summary, of_other_crops):
+            total["num_trajectories"] += summary.get("num_trajectories", 0)
         source = self.source.with_faults(summaries)
         if total["num_trajectories"]:
             status = "damaged" if source.damage else "ok"
@@ -164,15 +166,15 @@ def pass_over_trajectories(
 
 
 def finish_extraction(
-    outcome: Outcome[TrackedVideo], urls: Sequence[str] | None = None
+    outcome: Outcome[Any], urls: Sequence[str] = (), of_other_crops: Sequence[str] = ()
 ) -> list[TrackedVideo | FailedVideo]:
     """The video, its failure, or both if it is damaged. `urls` hold its summaries."""
-    video = outcome.record
+    video: TrackedVideo = outcome.record
     if outcome.failure:
         return [FailedVideo(video.video_id, "extract", outcome.failure)]
     if outcome.values:
         video = replace(video, is_reused=False)
-    video = video.counted(urls or video.files)
+    video = video.counted(urls or video.files, of_other_crops)
     return [video, *video.source.damage_report()]
 
 
@@ -262,36 +264,50 @@ def descriptor_matrix(rows: pa.Table, descriptor: str) -> np.ndarray:
 def _segment_rows(
     segment: Segment, settings: Settings, summary: Counter[str]
 ) -> Iterator[pa.Table]:
-    """Adds its frames, its trajectories and any damage to the summary."""
+    return (rows for _, rows in track_crops(segment, [segment.part.crop], settings, [summary]))
+
+
+def track_crops(
+    segment: Segment,
+    crops: Sequence[tuple[int, int, int, int] | None],
+    settings: Settings,
+    summaries: Sequence[Counter[str]],
+) -> Iterator[tuple[int, pa.Table]]:
+    """Decode a segment once, and yield each crop's position with batches of its rows.
+
+    Each crop's summary gains its frames, its trajectories and any damage.
+    """
     # Here, to keep Numba and OpenCV out of the launcher.
-    from motionbeam.trajectories.streams import stream_trajectories
+    from motionbeam.trajectories.streams import BATCH_TRACKS, Tracker
     from motionbeam.video.decoding import VideoReader
     from motionbeam.video.preparation import View
 
     part, first, last = segment.part, segment.part.first_frame, segment.part.last_frame
     box_files = part.boxes.uris if part.boxes else ()
     boxes_at = read_person_boxes(box_files, first, last, settings.people.min_tube_score)
+    batch_tracks, num_frames, num_processed = max(512, BATCH_TRACKS // len(crops)), 0, 0
+
+    def owned(position: int, batches: Iterable["Trajectories"]) -> Iterator[tuple[int, pa.Table]]:
+        for batch in batches:
+            if len(own := batch[np.searchsorted(batch.end_frame, segment.start) :]):
+                summaries[position]["num_trajectories"] += len(own)
+                yield position, own.to_table(part.video_id, settings.storage.significant_bits)
+
     with VideoReader(part.uri, part.landmark, segment.breaks) as reader:
-        view = View(reader.info.width, reader.info.height, settings.video.with_crop(part.crop))
-        is_too_small = min(view.width, view.height) < settings.trajectories.patch_size
-
-        def frames() -> Iterator[tuple[int, np.ndarray]]:
-            for number, frame in enumerate(reader.frames(first, last), first):
-                is_own, is_processed = number >= segment.start, segment.thinning.keeps(number)
-                if is_own:
-                    summary.update(
-                        num_frames=1,
-                        num_processed=int(is_processed),
-                        num_too_small=int(is_too_small),
-                    )
-                if is_processed:
-                    yield number, frame
-
-        for batch in stream_trajectories(frames(), view, settings, boxes_at, reader.faults.breaks):
-            if len(owned := batch[np.searchsorted(batch.end_frame, segment.start) :]):
-                summary["num_trajectories"] += len(owned)
-                yield owned.to_table(part.video_id, settings.storage.significant_bits)
-    reader.faults.add_to(summary, segment.start)
-    if not summary["num_frames"]:
+        size, breaks = (reader.info.width, reader.info.height), reader.faults.breaks
+        views = (View(*size, settings.video.with_crop(crop)) for crop in crops)
+        trackers = [Tracker(view, settings, boxes_at, breaks, batch_tracks) for view in views]
+        for number, frame in enumerate(reader.frames(first, last), first):
+            num_frames += number >= segment.start
+            if segment.thinning.keeps(number):
+                num_processed += number >= segment.start
+                for position, tracker in enumerate(trackers):
+                    yield from owned(position, tracker.push(number, frame))
+    if not num_frames:
         raise VideoError(f"the range starts at frame {segment.start}, after the file's last")
+    for position, (tracker, summary) in enumerate(zip(trackers, summaries, strict=True)):
+        yield from owned(position, [tracker.finish()])
+        summary.update(num_frames=num_frames, num_processed=num_processed)
+        summary["num_too_small"] += num_frames * tracker.is_too_small
+        reader.faults.add_to(summary, segment.start)
     require_unchanged(part, segment.digest)

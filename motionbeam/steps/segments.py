@@ -29,9 +29,11 @@ def cut(source: InspectedVideo, length: int) -> list[Cut]:
 
 
 def part_of(source: InspectedVideo, first: int, last: int | None) -> Video:
-    """Frames first..last of a video; with None, to its end."""
+    """Frames first..last of a video; with None, to its end. Its log is left out."""
     video, landmark = source.video, source.landmark_for(first)
-    if first == video.first_frame and last is None and not landmark:
+    if first == video.first_frame and last is None and not (landmark or video.events):
         return video
     last = video.last_frame if last is None else last
-    return dataclasses.replace(video, first_frame=first, last_frame=last, landmark=landmark)
+    return dataclasses.replace(
+        video, first_frame=first, last_frame=last, landmark=landmark, events=None
+    )

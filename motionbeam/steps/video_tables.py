@@ -61,7 +61,7 @@ def write_video_tables(
         run.read_table("videos", VIDEOS).select(_LEARNT_FROM)
     ):
         run.withdraw("predictions")
-    if not run.names("predictions"):  # which keep the settings that made them
+    if not run.has_answers():  # which keep the settings that made them
         run.write_settings(settings)
     run.write_table("errors", errors_table(errors))
     run.write_table("videos", videos)  # last, since it shows that the tables are complete

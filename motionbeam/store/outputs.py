@@ -13,7 +13,7 @@ from motionbeam.store.run_folder import RESERVED, RunFolder, require_outside_run
 
 # The jobs' arguments that may name another job's results.
 _MODELS = ("model", "flow_model", "start_from", "detector")
-_TABLES = ("annotations", "boxes", "scores")
+_TABLES = ("annotations", "boxes", "scores", "events", "regions")
 
 
 def run_for(job: str, out: Location, **inputs: Any) -> RunFolder:
@@ -32,7 +32,7 @@ def require_apart(out: Location, inputs: Mapping[str, Any]) -> None:
         for url in (os.fspath(location) for location in locations):
             # Files of boxes may lie beside a run's own, but a run's tubes would be replaced.
             is_same_run = identity(url) == identity(folder) and (
-                name in _MODELS or RunFolder(out).names("tubes")
+                name in _MODELS or RunFolder(out).names("events" if name == "events" else "tubes")
             )
             if is_same_run or own_parts.intersection(map(identity, lineage(url))):
                 raise UsageError(

@@ -25,7 +25,7 @@ from motionbeam.store.keys import KEYED_NAME, digest
 from motionbeam.store.lock import lock_run
 from motionbeam.store.places import lineage
 
-LEARNT_TABLES = ("vectors", "predictions", "timeline", "window_vectors")
+LEARNT_TABLES = ("vectors", "predictions", "timeline", "window_vectors", "events")
 MARKER, SUPERSEDED = "motionbeam.json", "superseded"
 DETECTOR_FOLDER = "models/detector"
 TRUTH = "cache/truth"  # a small table: the annotations behind metrics.json
@@ -207,10 +207,14 @@ class RunFolder:
         self.write_document("config.yaml", redact(text).encode())
 
     def withdraw(self, *tables: str) -> None:
-        """Set aside some tables, and the metrics that were computed from them, with their truth."""
+        """Set aside some tables, and the figures that were computed from them, with their truth."""
         self.write_document("metrics.json", None)
-        for table in (*tables, TRUTH):
+        for table in (*tables, TRUTH, "true_events", "bouts"):
             self.arrange(table)
+
+    def has_answers(self) -> bool:
+        """Whether it holds the finished results of `recognize` or `predict`."""
+        return bool(self.names("predictions") or self.names("bouts"))
 
     def write_report(self, html: str) -> str:
         """Save the content of a page's <html> element, and return where. A user's file stays."""

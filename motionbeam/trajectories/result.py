@@ -55,7 +55,12 @@ class Trajectories:
         """Table rows. Descriptors are rounded, by at most 2 ** -significant_bits of their value."""
         import pyarrow as pa  # here, so that `densetrack` starts without it
 
-        from motionbeam.schemas.tables import DESCRIPTOR_COLUMNS, TRAJECTORIES, to_float_lists
+        from motionbeam.schemas.tables import (
+            DESCRIPTOR_COLUMNS,
+            TRAJECTORIES,
+            rounded,
+            to_float_lists,
+        )
 
         columns = {
             "video_id": pa.repeat(video_id, len(self)),
@@ -65,13 +70,5 @@ class Trajectories:
             "points": to_float_lists(self.points.reshape(len(self), 2 * self.points.shape[1])),
         }
         for name in DESCRIPTOR_COLUMNS:
-            columns[name] = to_float_lists(_round(getattr(self, name), significant_bits))
+            columns[name] = to_float_lists(rounded(getattr(self, name), significant_bits))
         return pa.table(columns, TRAJECTORIES)
-
-
-def _round(values: Floats, significant_bits: int) -> Floats:
-    """Round to nearest, leaving zeros in the low bits, which then take no room on disk."""
-    unit = 1 << (24 - significant_bits)
-    bits = values.view(np.int32) + np.int32(unit // 2)
-    bits &= np.int32(-unit)
-    return bits.view(np.float32)

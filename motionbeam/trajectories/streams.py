@@ -85,29 +85,52 @@ def stream_trajectories(
     breaks: Sequence[int] = (),
     batch_tracks: int = BATCH_TRACKS,
 ) -> Iterator[Trajectories]:
-    """Yield one or more batches, perhaps empty, from (frame number, source frame) pairs.
+    """Yield one or more batches, perhaps empty, from (frame number, source frame) pairs."""
+    tracker = Tracker(view, settings, boxes_at, breaks, batch_tracks)
+    for number, frame in frames:
+        yield from tracker.push(number, frame)
+    yield tracker.finish()
+
+
+class Tracker:
+    """Tracks one view of the frames that it is given, and answers in the source's pixels.
 
     `boxes_at` gives a frame number's (n, 4) person boxes, in source pixels. Tracking starts afresh
     at the frames in `breaks`, which do not follow on from those before. A reader may add to them
     as it goes.
     """
-    side = settings.trajectories.patch_size
-    fits = min(view.width, view.height) >= side
 
-    def start() -> Extractor:
-        return Extractor(max(view.width, side), max(view.height, side), settings.trajectories)
+    def __init__(
+        self,
+        view: View,
+        settings: Settings,
+        boxes_at: Callable[[int], Floats],
+        breaks: Sequence[int],
+        batch_tracks: int,
+    ) -> None:
+        self._view, self._method, self._boxes_at = view, settings.trajectories, boxes_at
+        self._breaks, self._breaks_passed, self._batch_tracks = breaks, 0, batch_tracks
+        self.is_too_small = min(view.width, view.height) < self._method.patch_size
+        self._extractor = self._start()
 
-    def in_source(batch: Trajectories) -> Trajectories:
-        return dataclasses.replace(batch, points=view.to_source(batch.points))
+    def push(self, number: int, frame: Bytes) -> Iterator[Trajectories]:
+        """Yield the batches that this frame completes."""
+        if (passed := bisect.bisect(self._breaks, number)) != self._breaks_passed:
+            yield self.finish()
+            self._extractor, self._breaks_passed = self._start(), passed
+        if not self.is_too_small:
+            boxes = np.asarray(self._boxes_at(number), np.float32).reshape(-1, 2, 2)
+            corners = self._view.from_source(boxes).reshape(-1, 4)
+            self._extractor.push(self._view.prepare(frame), number, corners)
+        if self._extractor.ready >= self._batch_tracks:
+            yield self._in_source(self._extractor.pop())
 
-    extractor, breaks_passed = start(), 0
-    for number, frame in frames:
-        if breaks_passed != (breaks_passed := bisect.bisect(breaks, number)):
-            yield in_source(extractor.finish())
-            extractor = start()
-        if fits:
-            corners = view.from_source(np.asarray(boxes_at(number), np.float32).reshape(-1, 2, 2))
-            extractor.push(view.prepare(frame), number, corners.reshape(-1, 4))
-        if extractor.ready >= batch_tracks:
-            yield in_source(extractor.pop())
-    yield in_source(extractor.finish())
+    def finish(self) -> Trajectories:
+        return self._in_source(self._extractor.finish())
+
+    def _start(self) -> Extractor:
+        side = self._method.patch_size
+        return Extractor(max(self._view.width, side), max(self._view.height, side), self._method)
+
+    def _in_source(self, batch: Trajectories) -> Trajectories:
+        return dataclasses.replace(batch, points=self._view.to_source(batch.points))

@@ -8,12 +8,16 @@ from typing import TYPE_CHECKING
 from motionbeam.lazy import lazy_names
 
 if TYPE_CHECKING:
+    from motionbeam.schemas.events import Event as Event
+    from motionbeam.schemas.events import Region as Region
     from motionbeam.schemas.records import FailedVideo as FailedVideo
     from motionbeam.schemas.records import InspectedVideo as InspectedVideo
     from motionbeam.schemas.records import Prediction as Prediction
     from motionbeam.schemas.records import Video as Video
     from motionbeam.steps.detection import DetectedVideo as DetectedVideo
     from motionbeam.steps.embedding import EmbeddedVideo as EmbeddedVideo
+    from motionbeam.steps.events.binning import BinnedVideo as BinnedVideo
+    from motionbeam.steps.events.finding import SegmentedVideo as SegmentedVideo
     from motionbeam.steps.extraction import TrackedVideo as TrackedVideo
     from motionbeam.steps.learning.classifiers import TrainedClassifier as TrainedClassifier
     from motionbeam.steps.learning.codebooks import Codebooks as Codebooks
@@ -24,6 +28,9 @@ if TYPE_CHECKING:
     from motionbeam.transforms.embedding import EmbedVideos as EmbedVideos
     from motionbeam.transforms.encoding import EncodeVideos as EncodeVideos
     from motionbeam.transforms.encoding import FitCodebooks as FitCodebooks
+    from motionbeam.transforms.events import BinVideos as BinVideos
+    from motionbeam.transforms.events import FindEvents as FindEvents
+    from motionbeam.transforms.events import TrainEventModel as TrainEventModel
     from motionbeam.transforms.extraction import ExtractTrajectories as ExtractTrajectories
     from motionbeam.transforms.extraction import ReadTrajectories as ReadTrajectories
     from motionbeam.transforms.inspection import InspectVideos as InspectVideos
@@ -35,17 +42,21 @@ if TYPE_CHECKING:
 __all__, __getattr__ = lazy_names(
     __name__,
     {
+        "schemas.events": ["Event", "Region"],
         "schemas.records": ["FailedVideo", "InspectedVideo", "Prediction", "Video"],
         "steps.learning.classifiers": ["TrainedClassifier"],
         "steps.learning.codebooks": ["Codebooks"],
         "steps.detection": ["DetectedVideo"],
         "steps.embedding": ["EmbeddedVideo"],
+        "steps.events.binning": ["BinnedVideo"],
+        "steps.events.finding": ["SegmentedVideo"],
         "steps.extraction": ["TrackedVideo"],
         "steps.learning.prediction": ["ClassifiedVideo"],
         "steps.learning.vectors": ["EncodedVideo"],
         "transforms.classifier": ["ClassifyVideos", "TrainClassifier"],
         "transforms.embedding": ["EmbedVideos"],
         "transforms.encoding": ["EncodeVideos", "FitCodebooks"],
+        "transforms.events": ["BinVideos", "FindEvents", "TrainEventModel"],
         "transforms.extraction": ["ExtractTrajectories", "ReadTrajectories"],
         "transforms.inspection": ["InspectVideos", "ListVideos"],
         "transforms.tubes": ["DetectTubes", "ReadTubes"],

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import apache_beam as beam
 
 from motionbeam.execution.tasks import Outcome
+from motionbeam.schemas.errors import UsageError
 from motionbeam.schemas.locations import Location
 from motionbeam.schemas.records import Prediction
 from motionbeam.schemas.settings import Settings
@@ -94,6 +95,8 @@ class ClassifyVideos(Transform):
     ) -> None:
         super().__init__()
         self._run, saved = RunFolder(out), load_classifier(RunFolder(model))
+        if saved.finds_events:
+            raise UsageError(f"{RunFolder(model)} holds a model of events; use FindEvents")
         if not isinstance(settings, Settings):
             settings = saved.settings_under(settings or {})
         self.settings = settings

@@ -1,7 +1,6 @@
 """The steps that only our own jobs have: dividing videos into splits, and scoring the results."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import apache_beam as beam
@@ -11,7 +10,6 @@ from motionbeam.execution.staging import Staged
 from motionbeam.execution.workers import Workers
 from motionbeam.schemas.records import InspectedVideo
 from motionbeam.steps.saved_detector import SavedDetector
-from motionbeam.steps.scoring.experiment import Experiment
 from motionbeam.store.run_folder import RunFolder
 from motionbeam.transforms.base import Transform
 from motionbeam.transforms.gather import Gather
@@ -21,13 +19,13 @@ from motionbeam.transforms.results import Results
 class Divided(NamedTuple):
     videos: beam.PCollection
     errors: beam.PCollection
-    splits: beam.PCollection  # one Dataset, without its videos
+    splits: beam.PCollection  # one record that describes them
 
 
 class AssignSplits(Transform):
     """Gives InspectedVideos their roles. Folds wait for the digests, to keep copies together."""
 
-    def __init__(self, experiment: Staged[Experiment]) -> None:
+    def __init__(self, experiment: Staged[Any]) -> None:
         super().__init__()
         self._experiment = experiment
 
@@ -37,9 +35,9 @@ class AssignSplits(Transform):
         return Divided(divided.main, given.errors, divided.splits)
 
 
-def _assign(sources: list[InspectedVideo], experiment: Staged[Experiment]) -> Iterator[Any]:
-    with_roles, dataset = experiment.load().divide(sources)
-    yield beam.pvalue.TaggedOutput("splits", replace(dataset, videos=[]))
+def _assign(sources: list[InspectedVideo], experiment: Staged[Any]) -> Iterator[Any]:
+    with_roles, splits = experiment.load().divide(sources)
+    yield beam.pvalue.TaggedOutput("splits", splits)
     yield from with_roles
 
 

@@ -1,7 +1,6 @@
 """Write tubes as "CVAT for video 1.1", with few enough key frames for a person to correct."""
 
 import json
-import re
 from collections.abc import Iterable
 from xml.etree import ElementTree
 
@@ -9,9 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from motionbeam.geometry import CORNERS
-from motionbeam.schemas.errors import UsageError
-
-_NOT_IN_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+from motionbeam.inputs.names import xml_text
 
 
 def choose_key_frames(frames: np.ndarray, corners: np.ndarray, tolerance: float) -> np.ndarray:
@@ -91,6 +88,4 @@ def _track(rows: pa.Table, last_frame: int, tolerance: float) -> ElementTree.Ele
 
 def _add_fields(parent: ElementTree.Element, **fields: object) -> None:
     for name, value in fields.items():
-        if _NOT_IN_XML.search(text := str(value)):
-            raise UsageError(f"{text!a} has a control character, which XML cannot hold; rename it")
-        ElementTree.SubElement(parent, name).text = text
+        ElementTree.SubElement(parent, name).text = xml_text(str(value))

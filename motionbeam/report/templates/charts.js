@@ -4,6 +4,14 @@ const themed = (name) => getComputedStyle(document.documentElement).getPropertyV
 // Steps of the golden angle keep neighbouring classes apart.
 const classColour = (index, alpha = 1) => `hsl(${(215 + 137.5 * index) % 360} 68% 50% / ${alpha})`;
 
+// A canvas keeps the colours that it was drawn in, so it is drawn again when they change.
+function themedChart(host, draw) {
+  const redraw = () => (host.replaceChildren(), draw(host));
+  matchMedia("(prefers-color-scheme: dark)").addEventListener("change", redraw);
+  whenPrinting(redraw);
+  redraw();
+}
+
 function ticks(top) {
   const power = 10 ** Math.floor(Math.log10(top / 6));
   const step = power * [1, 2, 5, 10].find((factor) => top / (power * factor) <= 6);
@@ -139,7 +147,9 @@ function confusionMatrix(host, cells, classes, pick) {
     names.forEach((name, at) => pen.fillText(short(name), -bottom, margin + (at + 0.5) * side));
   }
   const cellAt = (event) => {
-    const truth = Math.floor(event.offsetY / side), given = Math.floor((event.offsetX - margin) / side);
+    const zoom = parseFloat(element.style.width) / element.clientWidth; // a narrow window shrinks it
+    const truth = Math.floor((zoom * event.offsetY) / side);
+    const given = Math.floor((zoom * event.offsetX - margin) / side);
     return [truth, given, counts.get(`${truth} ${given}`)];
   };
   withTip(element, (event) => {

@@ -72,7 +72,7 @@ function showConfusion(cells, filterVideos) {
     filterVideos({ title: `${className(truth)} → ${className(given)}`, keep });
     byId("videos").scrollIntoView();
   }
-  confusionMatrix(byId("matrix"), cells, data.classes, pick);
+  themedChart(byId("matrix"), (host) => confusionMatrix(host, cells, data.classes, pick));
   const wrong = cells.filter(([truth, given]) => truth !== given).sort((a, b) => b[2] - a[2]);
   const columns = [
     { title: "True class", value: (cell) => className(cell[0]) },
@@ -85,10 +85,13 @@ function showConfusion(cells, filterVideos) {
 
 const filterVideos = showVideos(data.videos);
 const pickCurve = data.curves.length ? precisionRecall(byId("curves"), data.curves, data.classes) : null;
+if (data.events) showEvents(data.events, data.classes);
 if (data.perClass) showClasses(data.perClass, pickCurve);
 if (data.confusion.length) showConfusion(data.confusion, filterVideos);
 if (data.losses?.length) lossChart(byId("losses"), data.losses);
-for (const level of data.transitions ?? []) transitionMatrix(byId("transitions"), level);
+if (data.transitions) {
+  themedChart(byId("transitions"), (host) => data.transitions.forEach((level) => transitionMatrix(host, level)));
+}
 if (data.errors.length) {
   const columns = ["Video", "Stage", "Cause"].map((title, at) => ({ title, value: (row) => row[at] }));
   pagedTable(byId("error-table"), columns, data.errors);

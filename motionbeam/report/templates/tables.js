@@ -17,6 +17,13 @@ function make(tag, attributes = {}, ...children) {
 const byId = (id) => document.getElementById(id);
 const grouped = (number) => (number === null ? "" : number.toLocaleString("en"));
 
+// On paper the colours are the light ones, and tables have all their rows, up to a limit.
+const MAX_PRINTED_ROWS = 2000;
+const isPrinting = () => document.documentElement.classList.contains("printing");
+const printEvents = ["beforeprint", "afterprint"];
+const whenPrinting = (update) => printEvents.forEach((name) => addEventListener(name, update));
+whenPrinting(({ type }) => document.documentElement.classList.toggle("printing", type === "beforeprint"));
+
 // Show text(event) beside the pointer, unless it is empty.
 function withTip(element, text) {
   const tip = byId("tip");
@@ -88,7 +95,7 @@ function pagedTable(host, columns, rows, { size = 12, filters = [], pick, point 
 
   function line(row) {
     const cells = columns.map((column) =>
-      make("td", { class: column.style ?? "name" }, (column.show ?? column.value)(row) ?? ""),
+      make("td", { class: column.style ?? "name", "data-title": column.title }, (column.show ?? column.value)(row) ?? ""),
     );
     const element = make("tr", pick ? { class: "pickable", tabindex: 0 } : {}, cells);
     if (pick) element.onclick = () => pick(row);
@@ -98,7 +105,8 @@ function pagedTable(host, columns, rows, { size = 12, filters = [], pick, point 
   }
 
   function show() {
-    const start = page * size, shown = matches.slice(start, start + size);
+    const start = isPrinting() ? 0 : page * size;
+    const shown = matches.slice(start, start + (isPrinting() ? MAX_PRINTED_ROWS : size));
     head.replaceChildren(...columns.map(heading));
     body.replaceChildren(...shown.map(line));
     chips.replaceChildren(...[...new Set([...filters, filter])].filter(Boolean).map(chip));
@@ -110,5 +118,6 @@ function pagedTable(host, columns, rows, { size = 12, filters = [], pick, point 
   }
 
   show();
+  whenPrinting(show);
   return (extra) => ((filter = extra), (search.value = ""), select());
 }

@@ -11,13 +11,13 @@ from typing import TYPE_CHECKING, NamedTuple, Protocol
 import numpy as np
 import pyarrow as pa
 
-from motionbeam.classify.familiarity import unit
 from motionbeam.encoding.layout import Encoded, Window, parse_grids
 from motionbeam.schemas.settings import Settings
 from motionbeam.schemas.tables import DESCRIPTOR_COLUMNS, DESCRIPTORS, to_matrix
 from motionbeam.steps.extraction import TrackedVideo, descriptor_matrix, trajectory_rows
 from motionbeam.store import parquet
 from motionbeam.store.arrays import read_arrays
+from motionbeam.vectors import unit
 
 if TYPE_CHECKING:
     from motionbeam.encoding.codebooks import Codebook

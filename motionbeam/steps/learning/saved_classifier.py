@@ -27,7 +27,7 @@ from motionbeam.store.run_folder import RunFolder, check_format_version
 
 DESCRIPTION, ARRAYS_FOLDER = "models/classifier.json", "models/classifier"
 FIXED_SETTINGS = ("seed", "video", "trajectories", "encoding", "svm")
-SAVED_SETTINGS = (*FIXED_SETTINGS, "appearance", "storage", "people", "timeline")
+SAVED_SETTINGS = (*FIXED_SETTINGS, "appearance", "storage", "people", "timeline", "events")
 
 
 @dataclass(frozen=True)
@@ -41,6 +41,7 @@ class SavedClassifier:
     # An older model has neither of these.
     trained_on: Sequence[Content]
     calibration: str | None  # its file
+    finds_events: bool  # in long recordings. Its `labeller` then only lists the classes
 
     def settings_under(self, changes: Mapping[str, Any], has_boxes: bool = False) -> Settings:
         """The model's settings with a user's changes. Given boxes replace its person detector."""
@@ -48,8 +49,13 @@ class SavedClassifier:
         changed = trained.updated({"people": {"model": None}} if has_boxes else {}).updated(changes)
         # The training's own recipe, or part of it, asks for nothing new.
         given = VideoSettings().updated(self.given_video)
+        if self.finds_events:  # its features count from the crop's corner, so any crop will do
+            own = {"crop": changed.video.crop}
+            trained, given = trained.updated({"video": own}), given.updated(own)
         if given.updated(changes.get("video", {})) == given:
             changed = dataclasses.replace(changed, video=trained.video)
+        if changed.events.bin_seconds != trained.events.bin_seconds:
+            raise UsageError("the model fixes events.bin_seconds; leave it out")
         for section in FIXED_SETTINGS:
             if getattr(changed, section) != getattr(trained, section):
                 raise UsageError(
@@ -91,24 +97,25 @@ def save_classifier(
     description: Mapping[str, Any],
     codebooks: Sequence[str],
     svms: str,
-    still_svms: str | None,
-    calibration: Mapping[str, np.ndarray],
+    still_svms: str | None = None,
+    calibration: Mapping[str, np.ndarray] | None = None,
 ) -> None:
-    """The codebooks and SVMs are given as their files."""
-    content = arrays_to_bytes(calibration)
-    name, held_out = posixpath.basename(svms), f"{digest(content)}.safetensors"
-    if run.names(ARRAYS_FOLDER) - {name, held_out}:  # so that it never names a missing file
+    """The codebooks and the SVMs, or an event model in their place, are given as their files."""
+    content, names = arrays_to_bytes(calibration or {}), {"arrays": posixpath.basename(svms)}
+    if calibration:
+        names["calibration"] = f"{digest(content)}.safetensors"
+    if run.names(ARRAYS_FOLDER).difference(names.values()):  # so that it never names a missing file
         run.write_document(DESCRIPTION, None)
-    present = run.arrange(ARRAYS_FOLDER, [name, held_out])
-    if name not in present:
+    present = run.arrange(ARRAYS_FOLDER, names.values())
+    if names["arrays"] not in present:
         arrays = {key: one for url in (*codebooks, svms) for key, one in read_arrays(url).items()}
         if still_svms:
             arrays |= {f"{STILL}.{key}": one for key, one in read_arrays(still_svms).items()}
-        write_arrays(run.path(ARRAYS_FOLDER, name), arrays)
-    if held_out not in present:
-        files.write_bytes(run.path(ARRAYS_FOLDER, held_out), content)
-    whole = {"format_version": FORMAT_VERSION, "arrays": name, "calibration": held_out}
-    run.write_document(DESCRIPTION, files.to_json({**whole, **description}))
+        write_arrays(run.path(ARRAYS_FOLDER, names["arrays"]), arrays)
+    if calibration and names["calibration"] not in present:
+        files.write_bytes(run.path(ARRAYS_FOLDER, names["calibration"]), content)
+    whole = {"format_version": FORMAT_VERSION, **names, **description}
+    run.write_document(DESCRIPTION, files.to_json(whole))
 
 
 def withdraw_classifier(run: RunFolder) -> None:
@@ -122,8 +129,9 @@ def _for_new_videos(videos: Sequence[TrackedVideo], settings: Settings) -> Setti
     video, sources = settings.video, [one.source for one in videos]
     uncapped = dataclasses.replace(video, short_side=None)
     largest = max(
-        min(uncapped.with_crop(one.video.crop).prepared_size(one.info.width, one.info.height))
+        min(uncapped.with_crop(crop).prepared_size(one.info.width, one.info.height))
         for one in sources
+        for crop in one.video.crops
     )
     fastest = max(source.info.fps for source in sources)
     seconds = statistics.median(one.num_frames / one.source.info.fps for one in videos)
@@ -137,7 +145,9 @@ def _for_new_videos(videos: Sequence[TrackedVideo], settings: Settings) -> Setti
                 "short_side": max(16, min(largest, video.short_side or largest)),
                 "fps": video.fps or (fastest if 1 <= fastest <= 1000 else None),
             },
-            "timeline": {"window_seconds": settings.timeline.window_seconds or max(0.01, seconds)},
+            "timeline": {
+                "window_seconds": settings.timeline.window_seconds or max(0.01, round(seconds, 6))
+            },
             "people": {
                 "model": settings.people.model and redact(settings.people.model),
                 **machine,
@@ -168,6 +178,7 @@ def load_classifier(run: RunFolder) -> SavedClassifier:
             run.path(ARRAYS_FOLDER, description["arrays"]),
             list(map(tuple, description.get("trained_on", ()))),
             run.path(ARRAYS_FOLDER, names[1]) if names[1:] else None,
+            bool(description.get("finds_events")),
         )
     except UsageError:
         raise

@@ -82,7 +82,7 @@ def with_vectors(
 ) -> EncodedVideo:
     """The video with the file of its vector for each of these codebooks and roles."""
     require_same_method(video, settings)
-    vectors, video_keys = {}, [video.key, *_embeddings_key(video, settings)]
+    vectors, video_keys = {}, [video.key, *embeddings_key(video, settings)]
     for codebooks, role in wanted if video.is_usable else ():
         split = codebooks.split
         folder = MODEL_VECTORS if (split, role) == (None, "train") else "vectors"
@@ -92,7 +92,7 @@ def with_vectors(
     return EncodedVideo(**own, vectors=vectors)
 
 
-def _embeddings_key(video: TrackedVideo, settings: Settings) -> list[str]:
+def embeddings_key(video: TrackedVideo, settings: Settings) -> list[str]:
     if not settings.appearance.model:
         return []
     found = video.source.embeddings

@@ -64,7 +64,7 @@ class Experiment:
         self.sizes += [(len(self.videos), 0)] * settings.job.save_model
 
     def divide(self, sources: Sequence[InspectedVideo]) -> tuple[list[InspectedVideo], Dataset]:
-        """The videos with their roles, and the final splits."""
+        """The videos with their roles, and the final splits, without their videos."""
         dataset = self._with_splits({source.video_id: source.digest for source in sources})
         _refuse_leak(dataset, self._detector.seen_content(sources) if self._detector else set())
         roles = defaultdict(list)
@@ -77,7 +77,7 @@ class Experiment:
             for one in sources
         ]
         warnings = [*dataset.warnings, *copies_in_splits(dataset.splits, sources)]
-        return with_roles, replace(dataset, warnings=warnings)
+        return with_roles, replace(dataset, videos=[], warnings=warnings)
 
     def write_scores(
         self,

@@ -1,19 +1,21 @@
-"""Find and read a manifest's range, from its columns' names and from what they hold."""
+"""Find and read the start and end of a table's rows, from its columns' names and contents."""
 
 import dataclasses
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from motionbeam.datasets.column_words import PER_SECOND, Heading, Part, read_heading
-from motionbeam.datasets.unread_ranges import FIX, MAX_SECONDS, Measure, check_unread_columns
-from motionbeam.inputs.ranges import Range
+from motionbeam.inputs.column_words import PER_SECOND, Heading, Part
 from motionbeam.inputs.user_tables import UserTable
 from motionbeam.schemas.errors import UsageError
 
+MAX_SECONDS = 10_000_000  # also keeps out Unix times
+FIX = (
+    "name a range start_seconds and end_seconds, or first_frame and last_frame (from 0, "
+    "inclusive), and put note_ before the name of a column that is no range"
+)
 _PLAIN_WORDS = ("start", "begin", "first", "end", "stop", "last")
 # Alone, these mean other things.
 _PAIRED_WORDS = {"in": "out", "out": "in", "on": "off", "off": "on"}
@@ -24,7 +26,7 @@ Flags = NDArray[np.bool_]
 
 
 @dataclass(frozen=True)
-class _Column:
+class RangeColumn:
     name: str
     part: Part
     word: str
@@ -32,46 +34,7 @@ class _Column:
     doubt: int  # of several columns for one part, those with the least are read
 
 
-def read_ranges(
-    table: UserTable, file_columns: Sequence[str], measure: Measure
-) -> tuple[list[Range], list[str]]:
-    """Each row's range, and notes on the columns that were read or not. Frames outrank times.
-
-    `file_columns` names the columns that say what the range is taken from.
-    """
-    headings = [read_heading(name) for name in table.cells.column_names if name not in file_columns]
-    columns = _find_columns(table, headings)
-    in_frames = [column for column in columns if column.unit == "frames"]
-    first, last, frame_columns = _read_ends(table, in_frames)
-    is_timed = np.isnan(first) & np.isnan(last)
-    start, end = np.full((2, len(is_timed)), np.nan)
-    in_time = [column for column in columns if column.unit in PER_SECOND]
-    start[is_timed], end[is_timed], time_columns = _read_ends(table.rows(is_timed), in_time)
-
-    # A range that we ignored would silently turn a clip into its whole file.
-    lacks_start, lacks_end = np.isnan(first) & np.isnan(start), np.isnan(last) & np.isnan(end)
-    has_ends = any(column.part == "end" for column in columns)
-    for column in columns:
-        if column.part != "length" or not has_ends:
-            is_lacking = lacks_start if column.part == "start" else lacks_end
-            cause = (
-                "the rest of the range is in another unit"
-                if column.unit
-                else "its unit could be frames or seconds"
-            )
-            is_unread = is_lacking & table.is_given(column.name)
-            table.refuse(is_unread, column.name, f"cannot be used, as {cause}; {FIX}")
-    known = {column.name: column.part for column in columns}
-    unranged = table.rows(lacks_start | lacks_end)
-    doubts = check_unread_columns(unranged, headings, known, file_columns, measure)
-
-    used = [f"{column.name} ({column.unit})" for column in (*frame_columns, *time_columns)]
-    rows = np.column_stack([np.nan_to_num(first), last, np.nan_to_num(start), end]).tolist()
-    notes = [f"Ranges were read from the manifest's {' and '.join(used)}."] if used else []
-    return [_make_range(*row) for row in rows], notes + doubts
-
-
-def _find_columns(table: UserTable, headings: Sequence[Heading]) -> list[_Column]:
+def find_columns(table: UserTable, headings: Sequence[Heading]) -> list[RangeColumn]:
     """The columns that are part of the range, each with the unit that can be told."""
     found = [
         one for one in headings if one.part and not one.other_words and _holds_part(table, one)
@@ -91,7 +54,7 @@ def _find_columns(table: UserTable, headings: Sequence[Heading]) -> list[_Column
                 problem = f"cannot be used, as it could be a start or an end; {FIX}"
                 table.refuse(table.is_given(name), name, problem)
             part = "start"
-        columns.append(_Column(name, part, word, unit or "", doubt))
+        columns.append(RangeColumn(name, part, word, unit or "", doubt))
     if not any(column.part == "start" for column in columns):  # then a length is the whole file's
         columns = [column for column in columns if column.part != "length"]
     unit = _unit_of_the_rest(table, columns)
@@ -111,7 +74,7 @@ def _holds_part(table: UserTable, heading: Heading) -> bool:
     return bool((table.matches(heading.name, r"^([-−+.,]?\d|#)") & ~is_date).any())
 
 
-def _unit_of_the_rest(table: UserTable, columns: Sequence[_Column]) -> str:
+def _unit_of_the_rest(table: UserTable, columns: Sequence[RangeColumn]) -> str:
     """The one unit that the range's ends state or, if none does, that the numbers show."""
     if stated := {column.unit for column in columns if column.unit and column.part != "length"}:
         return stated.pop() if len(stated) == 1 else ""
@@ -124,33 +87,36 @@ def _unit_of_the_rest(table: UserTable, columns: Sequence[_Column]) -> str:
     return "seconds" if is_timed else ""
 
 
-def _may_take(column: _Column, unit: str, columns: Sequence[_Column]) -> bool:
+def _may_take(column: RangeColumn, unit: str, columns: Sequence[RangeColumn]) -> bool:
     """Whether a column shares the others' unit. A duration may be in seconds beside any start."""
     if column.word == "offset" and column.part == "end":  # alone, it may be a clock's error
         return any(other.word == "onset" for other in columns)
     return column.part != "length" or unit == "seconds"
 
 
-def _read_ends(
-    table: UserTable, columns: Sequence[_Column]
-) -> tuple[Numbers, Numbers, list[_Column]]:
+def read_ends(
+    table: UserTable, columns: Sequence[RangeColumn], allows_points: bool = False
+) -> tuple[Numbers, Numbers, list[RangeColumn]]:
     """Each row's start and end, or NaN, and the columns read. All are in frames, or all in time."""
     (start, start_column), (end, end_column) = (
         _read_part(table, columns, part) for part in ("start", "end")
     )
     in_frames = any(column.unit == "frames" for column in columns)
     if end_column:
-        is_early = end < np.nan_to_num(start) if in_frames else end <= np.nan_to_num(start)
-        since = start_column.name if start_column else "the start"
+        may_equal, since = (
+            in_frames or allows_points,
+            start_column.name if start_column else "the start",
+        )
+        is_early = (np.less if may_equal else np.less_equal)(end, np.nan_to_num(start))
         table.refuse(
-            is_early, end_column.name, f"is {'before' if in_frames else 'not after'} {since}"
+            is_early, end_column.name, f"is {'before' if may_equal else 'not after'} {since}"
         )
     length_column = None
     if start_column:
         # Beside a column of ends, a row with no range may still note its file's length.
         is_open = np.isnan(end) & ~(np.isnan(start) & bool(end_column))
         length, length_column = _read_part(table.rows(is_open), columns, "length")
-        if length_column:
+        if length_column and (in_frames or not allows_points):
             table.rows(is_open).refuse(length == 0, length_column.name, "must be more than 0")
         # Rounding keeps 0.1 + 0.2 from reaching into a range that starts at 0.3.
         end = end.copy()  # Arrow's memory is read-only
@@ -159,8 +125,8 @@ def _read_ends(
 
 
 def _read_part(
-    table: UserTable, columns: Sequence[_Column], part: Part
-) -> tuple[Numbers, _Column | None]:
+    table: UserTable, columns: Sequence[RangeColumn], part: Part
+) -> tuple[Numbers, RangeColumn | None]:
     own = [one for one in columns if one.part == part and table.is_given(one.name).any()]
     if not own:
         return np.full(len(table.cells), np.nan), None
@@ -173,7 +139,7 @@ def _read_part(
     return values, chosen
 
 
-def _read_values(table: UserTable, column: _Column) -> Numbers:
+def _read_values(table: UserTable, column: RangeColumn) -> Numbers:
     table.refuse_failed_formulas(column.name)
     if column.unit == "frames":
         return table.whole_numbers(column.name)
@@ -181,9 +147,3 @@ def _read_values(table: UserTable, column: _Column) -> Numbers:
     is_bad = (seconds < 0) | (seconds > MAX_SECONDS)
     table.refuse(is_bad, column.name, f"is not a number of seconds from 0 to {MAX_SECONDS:,}")
     return seconds
-
-
-def _make_range(first: float, last: float, start: float, end: float) -> Range:
-    if start or not math.isnan(end):
-        return Range(seconds=(start, None if math.isnan(end) else end))
-    return Range(int(first), None if math.isnan(last) else int(last))

@@ -1,0 +1,1 @@
+"""Temporal segmentation: from features in short bins of time to bouts."""

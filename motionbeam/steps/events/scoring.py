@@ -1,0 +1,136 @@
+"""End a job on long recordings: score its events, and sum up its bouts."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from motionbeam.datasets.clip_sources import is_source_column
+from motionbeam.datasets.leaks import Content, sharing_frames
+from motionbeam.inputs.user_tables import column_name
+from motionbeam.metrics.event_scores import Comparison, score_events
+from motionbeam.schemas.events import Bout
+from motionbeam.schemas.records import InspectedVideo
+from motionbeam.schemas.settings import Settings
+from motionbeam.schemas.tables import BOUTS, EVENTS, FORMAT_VERSION
+from motionbeam.steps.events.finding import SegmentedVideo, bouts_in, events_table
+from motionbeam.steps.events.recordings import require_within, with_folds
+from motionbeam.store import files, parquet
+from motionbeam.store.run_folder import RunFolder
+
+
+class Folds(NamedTuple):
+    description: str
+    warnings: Sequence[str]
+    tested: Sequence[str]  # the video_ids with a log, that should get events
+
+
+@dataclass(frozen=True)
+class EventScorer:
+    settings: Settings
+    classes: Sequence[str]
+    # For `predict`, what its model has learnt from. None for `recognize`, which makes folds.
+    trained_on: Sequence[Content] | None = field(default=None, repr=False)
+
+    def divide(self, sources: Sequence[InspectedVideo]) -> tuple[Sequence[InspectedVideo], Folds]:
+        """Check the logs against the recordings, and give those any roles."""
+        for source in sources:
+            require_within(source)
+        logged = [source.video_id for source in sources if source.video.events is not None]
+        if self.trained_on is not None or not sources:
+            return sources, Folds("", [], logged)
+        divided, description, warnings = with_folds(sources, self.settings)
+        untested = {one.video_id for one in divided if one.video.roles and not _test_split(one)}
+        return divided, Folds(description, warnings, sorted(set(logged) - untested))
+
+    def write_scores(
+        self, run: RunFolder, folds: Sequence[Folds], videos: Sequence[SegmentedVideo]
+    ) -> list[str]:
+        """Write `bouts`, and any `true_events` and metrics.json. Return notes for the user."""
+        [(description, warnings, tested)] = folds
+        videos = sorted(videos, key=lambda video: video.video_id)
+        sources = [video.source for video in videos]
+        tables = files.in_parallel(parquet.read_table, [video.file for video in videos])
+        found = dict(zip((one.video_id for one in videos), map(bouts_in, tables), strict=True))
+        logged = [source for source in sources if source.video.events is not None]
+        seen = sorted(sharing_frames(self.trained_on or (), logged))
+        lost = sorted(set(tested) - found.keys())
+        reasons = {"the model was trained on them": seen, "they could not be tracked": lost}
+        warnings = list(warnings) + [
+            f"Not scored, as {reason}: {len(some):,} of the recordings, such as {some[0]}."
+            for reason, some in reasons.items()
+            if some
+        ]
+
+        def score(some: Sequence[InspectedVideo]) -> dict[str, Any]:
+            return score_events(
+                [
+                    Comparison(truth, found[one.video_id][region], one.frames)
+                    for one in some
+                    for region, truth in one.true_bouts.items()
+                ]
+            )
+
+        metrics = None
+        if scored := [source for source in logged if source.video_id not in seen]:
+            metrics = {"format_version": FORMAT_VERSION, "classes": self.classes, **score(scored)}
+            if description:
+                metrics["grouping"], metrics["folds"] = description, []
+            for split in sorted(filter(None, set(map(_test_split, scored)))) if description else ():
+                own = [one for one in scored if _test_split(one) == split]
+                groups = sorted({self._group(one) or one.video_id for one in own})
+                figures = {name: value for name, value in score(own).items() if name != "per_class"}
+                metrics["folds"].append({"fold": split, "groups": groups, **figures})
+            if warnings:
+                metrics["warnings"] = warnings
+        run.withdraw("predictions")
+        run.write_settings(self.settings)
+        if logged:
+            truths = [events_table(one, one.true_bouts) for one in logged]
+            truth = pa.concat_tables(truths).drop_columns("score")
+            nulls = pa.nulls(len(truth), pa.float32())
+            run.write_table("true_events", truth.append_column("score", nulls).cast(EVENTS))
+        rows = [row for one in sources for row in self._bout_rows(one, found[one.video_id])]
+        run.write_table("bouts", pa.Table.from_pylist(rows, BOUTS))
+        run.write_document("metrics.json", files.to_json(metrics) if metrics else None)
+        return warnings
+
+    def _group(self, source: InspectedVideo) -> str | None:
+        columns = source.video.columns
+        names = [column_name(self.settings.folds.group_by or "group")]
+        return next(
+            filter(None, map(columns.get, [*names, *filter(is_source_column, columns)])), None
+        )
+
+    def _bout_rows(
+        self, source: InspectedVideo, found: dict[str | None, list[Bout]]
+    ) -> Iterator[dict[str, Any]]:
+        is_logged = source.video.events is not None
+        labels = sorted({*self.classes, *(event.label for event in source.video.events or ())})
+        start, end = source.clock.seconds(np.array([source.frames.start, source.frames.stop]))
+        own = {"video_id": source.video_id, "group": self._group(source)}
+        own |= {"start_seconds": start, "end_seconds": end}
+        for region, truth in source.true_bouts.items():
+            for label in labels:
+                row = own | {"region": region, "label": label}
+                true = _statistics(truth, label, source) if is_logged else {}
+                row |= {f"true_{name}": value for name, value in true.items()}
+                yield row | _statistics(found[region], label, source)
+
+
+def _test_split(source: InspectedVideo) -> int | None:
+    return next((split for split, role in source.video.roles if role == "test"), None)
+
+
+def _statistics(bouts: Sequence[Bout], label: str, source: InspectedVideo) -> dict[str, Any]:
+    clock = source.clock
+    times = [clock.seconds(np.array(bout[:2])).tolist() for bout in bouts if bout.label == label]
+    total = sum(stop - start for start, stop in times)
+    return {
+        "num_bouts": len(times),
+        "total_seconds": total,
+        "mean_seconds": total / len(times) if times else None,
+        "latency_seconds": times[0][0] - clock.seconds(source.frames.start) if times else None,
+    }
