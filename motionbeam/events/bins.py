@@ -10,7 +10,6 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from motionbeam.schemas.tables import DESCRIPTORS
 from motionbeam.vectors import unit
@@ -20,7 +19,7 @@ SUMS_SHAPE = (len(DESCRIPTORS), 2, NUM_FREQUENCIES)  # cosines, and then sines
 # The frequencies' standard deviations: for a descriptor of length 1, for x and y as fractions of
 # the frame, and for the logarithm of a track's length.
 DESCRIPTOR_SPREAD, PLACE_SPREAD, SPEED_SPREAD = 2.5, 3.0, 0.6
-_CHUNK_TRACKS = 1024  # whose features stay in the cache
+_CHUNK_TRACKS = 512  # whose features stay in the cache
 
 
 class Bins(NamedTuple):
@@ -42,21 +41,22 @@ def sum_tracks(
     are (n, 2) fractions of the frame, and `lengths` are fractions of its short side.
     """
     earlier, share = np.divmod(times - 0.5, 1)
-    numbers, rows = np.unique(np.concatenate([earlier, earlier + 1]), return_inverse=True)
-    weights = np.concatenate([1 - share, share]).astype(np.float32)
-    members = csr_array((weights, (rows, np.tile(np.arange(len(times)), 2)))).tocsc()
+    numbers = np.union1d(earlier, earlier + 1)
+    rows = numbers.searchsorted(earlier)
     where = np.column_stack([places, np.log(lengths.clip(1e-4))]).astype(np.float32)
-    sums = np.zeros((len(numbers), *SUMS_SHAPE), np.float32)
+    totals, sums = np.zeros((len(numbers), 3)), np.zeros((len(numbers), *SUMS_SHAPE), np.float32)
     for start in range(0, len(times), _CHUNK_TRACKS):
         part = slice(start, start + _CHUNK_TRACKS)
-        own = members[:, part]
+        own = slice(rows[part].min(), rows[part].max() + 2)
+        distances = abs(np.arange(own.start, own.stop)[:, None] - rows[part] - share[part])
+        members = (1 - distances).clip(0).astype(np.float32)
+        totals[own] += members @ np.insert(places[part], 0, 1, axis=1)
         for kind, name in enumerate(DESCRIPTORS):
             values = descriptors[name][part]
             values = unit(values if name == "shape" else values - values.mean(1, keepdims=True))
             phases = np.hstack([where[part], values]) @ _frequencies(kind, values.shape[1])
-            sums[:, kind, 0] += own @ np.cos(phases)
-            sums[:, kind, 1] += own @ np.sin(phases)
-    totals = members @ np.column_stack([np.ones(len(times)), places])
+            sums[own, kind, 0] += members @ np.cos(phases)
+            sums[own, kind, 1] += members @ np.sin(phases)
     return numbers.astype(np.int32), Bins(totals, sums.reshape(len(numbers), -1))
 
 

@@ -9,7 +9,7 @@ from motionbeam.schemas import heartbeat
 
 CONTEXT = (2, 5, 10, 20, 40)  # the bins from the labelled one to the far end of each span
 NUM_HIDDEN, BATCH = 128, 256
-MIN_STEPS, MAX_STEPS, EPOCHS = 300, 1500, 6
+MIN_STEPS, STEPS_PER_ROOT = 100, 3.6  # the number of steps goes with the root of the number of rows
 LEARNING_RATE, WEIGHT_DECAY = 3e-3, 0.3
 DROPOUT = 0.6  # of the inputs
 # Training varies each example as another actor would: by a factor of its pace, whose logarithm has
@@ -82,7 +82,7 @@ class Network(NamedTuple):
             np.zeros(targets.shape[1], np.float32),
         )
         means, squares = ([np.zeros_like(array) for array in network] for _ in range(2))
-        num_steps = int(np.clip(EPOCHS * len(rows) / BATCH, MIN_STEPS, MAX_STEPS))
+        num_steps = max(MIN_STEPS, round(STEPS_PER_ROOT * len(rows) ** 0.5))
         for step, batch in enumerate(random.choice(len(rows), (num_steps, BATCH), p=shares)):
             inputs = _varied(features, rows[batch], random)
             hidden, chances = network._run(inputs, parts)

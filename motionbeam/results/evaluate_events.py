@@ -81,7 +81,8 @@ def evaluate_events(
         places: Sequence[str | None] = [*names] or [None]
         for region in places:
             true_bouts, found_bouts = (
-                bouts_of((one for one in side if one.region == region), clock, frames) for side in sides
+                bouts_of((one for one in side if one.region == region), clock, frames)
+                for side in sides
             )
             comparisons.append(Comparison(true_bouts, found_bouts, frames))
     warnings = list(dict.fromkeys([*warnings, *notes]))

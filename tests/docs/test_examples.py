@@ -63,6 +63,7 @@ def folder(tmp_path_factory):
     with (
         mock.patch.dict(demo.TINY_DETECTOR, training=SMALL["training"]),
         mock.patch.object(demo, "write_video_set", lambda clips: write_video_set(clips, 3, 24)),
+        mock.patch.object(demo, "RECORDINGS", (2, 12)),
     ):
         motionbeam.demo(folder / "demo-run")
     clips = folder / "demo-run/clips"

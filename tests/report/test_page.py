@@ -86,7 +86,7 @@ def test_names_stay_text_and_credentials_stay_out(browser, show, tmp_path, clip,
     run.write_table("errors", pa.Table.from_pylist(errors, ERRORS))
     show(run)
     assert b"secret" not in files.read_bytes(run.path("report.html"))
-    assert browser.title.startswith("<b>{{ run }}") and not find(browser, "img, i")
+    assert browser.title.startswith("<b>{{ run }}") and not find(browser, "img:not(.clips img), i")
     assert [row[0] for row in table_rows(browser, "class-table")] == ODD_NAMES
     assert table_rows(browser, "error-table")[0] == [
         ODD_NAMES[0],
@@ -158,6 +158,58 @@ def test_a_job_whose_videos_all_failed_has_its_causes_and_times(browser, show, t
     show(run)
     assert table_rows(browser, "error-table") == [list(error.values())]
     assert table_rows(browser, "job")[1] == ["Reading headers", "1", "", "1 min 15 s"]
+
+
+OVERFLOWS = """return [...document.querySelectorAll("td, canvas, .lanes")]
+  .filter((one) => one.getBoundingClientRect().right > document.documentElement.clientWidth).length"""
+
+
+@pytest.fixture
+def emulate(browser):
+    yield lambda name, **values: browser.execute_cdp_cmd(f"Emulation.{name}", values)
+    browser.execute_cdp_cmd("Emulation.setEmulatedMedia", {})
+    browser.execute_cdp_cmd("Emulation.clearDeviceMetricsOverride", {})
+
+
+@pytest.mark.parametrize("make", [made_up_runs.recognition_run, made_up_runs.detection_run])
+def test_paper_and_narrow_windows_lose_nothing(browser, show, emulate, tmp_path, clip, make):
+    show(make(str(tmp_path / "run"), clip, [f"Action{n}" for n in range(15)], 60))
+    emulate("setDeviceMetricsOverride", width=600, height=900, deviceScaleFactor=1, mobile=False)
+    assert browser.execute_script(OVERFLOWS) == 0
+    browser.execute_script(
+        "addEventListener('beforeprint', () => window.printed = "
+        "document.querySelectorAll('#video-table tbody tr').length)"
+    )
+    browser.print_page()
+    assert browser.execute_script("return printed") == 60
+    assert len(table_rows(browser, "video-table")) == 12
+    emulate("setEmulatedMedia", media="print")
+    assert browser.execute_script(OVERFLOWS) == 0 and not find(browser, "nav")[0].is_displayed()
+    assert find(browser, ".clips img")[0].get_property("naturalWidth") == 320
+    assert find(browser, ".clips img")[0].is_displayed()
+    assert find(browser, ".bar span")[0].value_of_css_property("print-color-adjust") == "exact"
+
+
+def test_the_matrix_follows_the_theme_and_failed_videos_count(
+    browser, show, emulate, tmp_path, clip
+):
+    def corner():
+        return browser.execute_async_script(
+            "requestAnimationFrame(() => requestAnimationFrame(() => arguments[0]("
+            "document.querySelector('#matrix canvas').toDataURL())))"
+        )
+
+    run = made_up_runs.recognition_run(str(tmp_path / "run"), clip, ["jump", "wave"], 8)
+    error = {"video_id": "z.avi", "stage": "inspect", "reason": "the file is empty"}
+    run.write_table("errors", pa.Table.from_pylist([error], ERRORS))
+    run.write_settings(motionbeam.Settings().updated({"video": {"fps": 4.0040000000000004}}))
+    show(run)
+    light = corner()
+    emulate("setEmulatedMedia", features=[{"name": "prefers-color-scheme", "value": "dark"}])
+    assert corner() != light
+    assert "Videos 9" in find(browser, ".counts")[0].text
+    assert table_rows(browser, "video-table")[-1][-1] == "failed"
+    assert ["video.fps", "4.004"] in table_rows(browser, "job")
 
 
 def test_a_drawn_movie_plays(browser, tmp_path, clip):

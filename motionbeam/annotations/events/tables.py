@@ -167,14 +167,15 @@ def _holds_flags(table: UserTable, name: str) -> bool:
 def _flags(table: UserTable, others: set[str]) -> dict[str, np.ndarray]:
     others = others | {"column_1", "unnamed:_0", _column(table, _VIDEO), "group", "region"}
     names = [name for name in table.cells.column_names if name not in others]
-    if not (classes := [name for name in names if _holds_flags(table, name)]):
+    classes = [name for name in names if _holds_flags(table, name)]
+    for name in (name for name in names if name not in classes):
+        if table.matches(name, "^(-1|[01])$").mean() > 0.9:  # DeepEthogram has -1 for unknown
+            table.refuse(~table.matches(name, "^[01]$"), name, "is not 0 or 1; label every frame")
+    if not classes:
         raise UsageError(
             f"{table.uri} is not an event log: it needs a label column with a start and an end, or "
             f"a row for each frame, but has {', '.join(table.cells.column_names)[:200]}"
         )
-    for name in (name for name in names if name not in classes):
-        if (is_flag := table.matches(name, "^[01]$")).mean() > 0.5:  # DeepEthogram has -1
-            table.refuse(~is_flag, name, "is not 0 or 1; label every frame")
     return {name: table.matches(name, r"(?i)^(1|true)") for name in classes}
 
 

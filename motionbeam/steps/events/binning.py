@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from motionbeam import keys
+from motionbeam.events.bins import sum_tracks
 from motionbeam.execution.tasks import Outcome, Plan, Stage, Task, each
 from motionbeam.schemas.clock import Clock
 from motionbeam.schemas.errors import UsageError
@@ -170,8 +171,6 @@ def bin_segment(task: BinTask, settings: Settings) -> None:
 
 
 def _bin_rows(rows: pa.Table, crop: Crop, task: BinTask, settings: Settings) -> pa.Table:
-    from motionbeam.events.bins import sum_tracks  # here, to keep SciPy out of the launcher
-
     thinning, clock = task.segment.thinning, task.clock
     steps = thinning.step_at(rows["end_frame"].to_numpy()) - settings.trajectories.track_length / 2
     middles = thinning.frame_at(steps) + 0.5 - task.segment.part.first_frame

@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from motionbeam.events.bins import SUMS_SHAPE, Bins, motion_features
 from motionbeam.schemas.events import Bout
 from motionbeam.schemas.tables import to_matrix
 from motionbeam.steps.events.binning import BinnedVideo
@@ -17,7 +18,6 @@ from motionbeam.store import parquet
 from motionbeam.vectors import unit
 
 if TYPE_CHECKING:
-    from motionbeam.events.bins import Bins
     from motionbeam.events.model import Features
 
 BLOCK_BINS = 1500
@@ -43,8 +43,7 @@ class Block(NamedTuple):
 
     def read_views(self) -> list["Features"]:
         """Motion and any appearance, each as it is and centred."""
-        from motionbeam.events.bins import motion_features
-        from motionbeam.events.model import Features
+        from motionbeam.events.model import Features  # here, as it loads Numba
 
         bins = self._read_bins()
         counts = _COUNT_SCALE * np.log1p(bins.totals[:, :1])
@@ -67,9 +66,7 @@ class Block(NamedTuple):
             labels[max(0, start) : max(0, stop), classes.index(bouts[row].label)] = True
         return labels
 
-    def _read_bins(self) -> "Bins":
-        from motionbeam.events.bins import SUMS_SHAPE, Bins
-
+    def _read_bins(self) -> Bins:
         read, starts = self.read, [segment.start for segment in self.video.segments]
         first, last = (bisect.bisect(starts, end) for end in (self.frames.start, self.frames.stop))
         # A segment holds the tracks that end in it, whose middles may lie in the one before.
