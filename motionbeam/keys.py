@@ -68,11 +68,13 @@ def embeddings_key(
     )
 
 
-def bins_key(
-    trajectories: str, clock: Clock, crop: Sequence[int], bin_seconds: float, settings: Settings
-) -> str:
+def bins_key(trajectories: str, clock: Clock, bin_seconds: float, settings: Settings) -> str:
     # The bins of unstored trajectories also carry their summary.
-    return make_key("bins", trajectories, clock, crop, bin_seconds, settings.storage)
+    return make_key("bins", trajectories, clock, bin_seconds, settings.storage)
+
+
+def crop_key(whole: str, crop: Sequence[int]) -> str:
+    return make_key(whole, crop)
 
 
 def event_model_key(

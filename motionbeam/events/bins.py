@@ -42,7 +42,7 @@ def sum_tracks(
     """
     earlier, share = np.divmod(times - 0.5, 1)
     numbers = np.union1d(earlier, earlier + 1)
-    rows = numbers.searchsorted(earlier)
+    rows = np.asarray(np.searchsorted(numbers, earlier))
     where = np.column_stack([places, np.log(lengths.clip(1e-4))]).astype(np.float32)
     totals, sums = np.zeros((len(numbers), 3)), np.zeros((len(numbers), *SUMS_SHAPE), np.float32)
     for start in range(0, len(times), _CHUNK_TRACKS):

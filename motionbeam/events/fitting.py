@@ -44,7 +44,7 @@ def fit_event_model(stretches: Sequence[Stretch], seed: int) -> EventModel:
         return EventModel([], [], np.zeros(0), [], [])
     classes = _channels(labels)
     parts, cuts = parts_of(classes), np.cumsum([len(one.labels) for one in stretches])[:-1]
-    states = [(labels[:, own] * np.arange(1, len(own) + 1)).max(1) for own in classes]
+    states = [_states(labels[:, own]) for own in classes]
     targets = np.hstack(
         [one[:, None] == np.arange(len(own) + 1) for one, own in zip(states, classes, strict=True)]
     )
@@ -89,6 +89,12 @@ def _channels(labels: np.ndarray) -> list[np.ndarray]:
     return [own for own in channels if len(own)]
 
 
+def _states(labels: np.ndarray) -> np.ndarray:
+    """A bin that two classes claim goes to the rarer, whose bout may have no other."""
+    by_rarity = np.argsort(labels.sum(0), kind="stable")
+    return np.where(labels.any(1), by_rarity[labels[:, by_rarity].argmax(1)] + 1, 0)
+
+
 def _fit_projections(
     stretches: Sequence[Stretch], is_drawn: Sequence[np.ndarray]
 ) -> list[Projection]:
@@ -126,7 +132,8 @@ def _project(
         rows.append(count + np.arange(stretch.own.start, stretch.own.stop))
         count += len(narrow[-1][0])
         heartbeat.beat()
-    return [Sequences(view) for view in zip(*narrow, strict=True)], np.concatenate(rows)
+    # Each view is let go as it is copied.
+    return [Sequences([own.pop(0) for own in narrow]) for _ in projections], np.concatenate(rows)
 
 
 def _inner_folds(stretches: Sequence[Stretch]) -> np.ndarray:

@@ -57,10 +57,14 @@ class UserTable:
     place_name: str = "row"
     uses_semicolons: bool = False  # spreadsheets do where the comma is the decimal mark
     preamble: str = ""  # the lines above a CSV file's header
+    header: Sequence[str] = ()  # the columns' names as they were written
 
     @property
     def header_place(self) -> int:
         return self.preamble.count("\n") + (self.place_name == "line")
+
+    def heading(self, name: str) -> str:
+        return next((one.strip() for one in self.header if column_name(one) == name), name)
 
     def with_columns(self, names: Sequence[str]) -> "UserTable":
         return replace(self, cells=self.cells.select(names))
@@ -224,7 +228,7 @@ def read_user_table(uri: str, required: Sequence[str]) -> UserTable:
     except (pa.ArrowException, OSError) as error:
         raise UsageError(f"{uri} is not a readable Parquet file: {error}") from None
     cells = cells.rename_columns(names).replace_schema_metadata(cells.schema.metadata)
-    return UserTable(uri, cells, np.arange(1, len(cells) + 1))
+    return UserTable(uri, cells, np.arange(1, len(cells) + 1), header=parquet.schema_arrow.names)
 
 
 def _read_csv(uri: str, required: Sequence[str]) -> UserTable:
@@ -235,7 +239,8 @@ def _read_csv(uri: str, required: Sequence[str]) -> UserTable:
     with tempfile.TemporaryDirectory() as folder, duckdb.connect(config=_NO_EXTENSIONS) as database:
         # DuckDB reads a copy, since it would take the user's name for a glob or a URL.
         copy = Path(folder, "table.csv")
-        header_line, delimiter, names = _find_header(database, copy, uri, text, required)
+        header_line, delimiter, header = _find_header(database, copy, uri, text, required)
+        names = _column_names(uri, header)
         _check_size(uri, text.count("\n"), len(names))
         copy.write_bytes(text.split("\n", header_line - 1)[-1].encode())
         columns = {f"c{index}": "VARCHAR" for index in range(len(names))}
@@ -266,7 +271,7 @@ def _read_csv(uri: str, required: Sequence[str]) -> UserTable:
     lines = header_line + 1 + np.cumsum(line_counts) - line_counts
     cells = pa.table([_unmarked(column) for column in cells.columns], names).filter(is_filled)
     preamble = "".join(f"{line}\n" for line in text.split("\n", header_line - 1)[:-1])
-    return UserTable(uri, cells, lines[is_filled], "line", delimiter == ";", preamble)
+    return UserTable(uri, cells, lines[is_filled], "line", delimiter == ";", preamble, header)
 
 
 def _find_header(
@@ -276,7 +281,7 @@ def _find_header(
     text: str,
     required: Sequence[str],
 ) -> tuple[int, str, list[str]]:
-    """The line number, delimiter and names of the first line that has the required columns.
+    """The line number, delimiter and cells of the first line that has the required columns.
 
     DuckDB sniffs that line alone: titles, decimal commas and odd file names would mislead it.
     """
@@ -297,9 +302,10 @@ def _find_header(
             [cells] = database.execute(f"FROM read_csv(?, {_CSV_AS_TEXT})", path).fetchall()
         except (duckdb.Error, ValueError):  # a title need not be valid CSV
             continue
-        names = list(map(column_name, _unmarked(pa.array(cell or "" for cell in cells)).tolist()))
+        header = _unmarked(pa.array(cell or "" for cell in cells)).tolist()
+        names = list(map(column_name, header))
         if not _missing(required, names):
-            return number, delimiter, _column_names(uri, names)
+            return number, delimiter, header
         nearest = min(nearest or names, names, key=lambda found: len(_missing(required, found)))
     _refuse_header(uri, required, nearest)
 

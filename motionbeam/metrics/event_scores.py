@@ -112,10 +112,13 @@ def _count_frames(comparisons: Sequence[Comparison]) -> tuple[int, dict[str | No
 
 def _edit_score(one: Comparison) -> float:
     """From the Levenshtein distance between the two sequences of labels."""
-    true = np.array([bout.label for bout in one.truth], object)
+    codes = {bout.label: code for code, bout in enumerate(one.truth)}
+    true = np.array([codes[bout.label] for bout in one.truth], int)
     distances = steps = np.arange(len(true) + 1)
     for bout in one.found:
-        changed = np.minimum(distances[:-1] + (true != bout.label), distances[1:] + 1)
+        changed = np.minimum(
+            distances[:-1] + (true != codes.get(bout.label, -1)), distances[1:] + 1
+        )
         distances = np.minimum.accumulate(np.append(distances[0] + 1, changed) - steps) + steps
     return float(100 * (1 - distances[-1] / max(1, len(true), len(one.found))))
 

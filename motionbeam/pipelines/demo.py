@@ -26,7 +26,8 @@ _WRITTEN = (
     "config.yaml",
 )  # every job writes the last
 
-RECORDINGS = 2, 90  # how many, and their seconds
+RECORDINGS = 2, 60  # how many long ones, and their seconds
+
 # Small enough to train from random weights in about a minute.
 TINY_DETECTOR = {
     "detector": {"backbone": "test_resnet", "weights": "none", "input_size": 96},

@@ -10,6 +10,7 @@ from motionbeam.results.job_result import JobResult, finish_job
 from motionbeam.schemas.errors import UsageError
 from motionbeam.schemas.locations import Location
 from motionbeam.schemas.settings import Settings, resolve_settings
+from motionbeam.steps.events.binning import require_unstored
 from motionbeam.steps.events.recordings import read_recordings, settings_for
 from motionbeam.steps.events.scoring import EventScorer
 from motionbeam.steps.learning.saved_classifier import SavedClassifier, withdraw_classifier
@@ -40,6 +41,7 @@ def learn_events(
             f"{others[0]}. `predict` can find their events."
         )
     settings = settings_for(logged, changes, method, appearance)
+    require_unstored(regions is not None, settings)
     masks = PersonMasks(logged, run, settings, boxes)
 
     with tracking_job(run, runner, settings, masks) as job:
@@ -75,6 +77,7 @@ def predict_events(
 ) -> JobResult:
     classes = model.labeller.classes
     listed, notes = read_recordings(videos, events, regions, settings, classes)
+    require_unstored(regions is not None, settings)
     masks = PersonMasks(listed, run, settings, boxes)
 
     with tracking_job(run, runner, settings, masks, reads=[model.run]) as job:
@@ -97,5 +100,5 @@ def predict_events(
 
 
 def refuse_options(reason: str, **options: Any) -> None:
-    for name in (name for name, value in options.items() if value):
-        raise UsageError(f"--{name} {reason}")
+    if given := [name for name, value in options.items() if value]:
+        raise UsageError(f"--{given[0]} {reason}")

@@ -20,6 +20,7 @@ _COLOURS = (
     *((255, 165, 175), (210, 230, 80), (90, 240, 220), (160, 180, 220), (255, 170, 235)),
 )
 _MAX_ASPECT = 4  # a narrower picture gets less than its short side
+_MAX_STRIPS = 8  # more regions are shown only in their rectangles
 _TRAIL_BACKDROP = 0.7  # the picture's brightness behind trails
 
 
@@ -101,7 +102,7 @@ class Scene:
         for caption in self.captions:
             top += put_tag(image, caption, letters // 2, top, letters, INK)
         if self.strips:
-            self._draw_strips(image, frame, letters)
+            self._draw_moment(image, frame, np.tile(zoom, 2), letters)
         return image
 
     def _draw_boxes(self, image: np.ndarray, frame: int, zoom: np.ndarray, letters: int) -> None:
@@ -126,26 +127,42 @@ class Scene:
         for text, x, y, colour, above in tags:  # last, so that no box crosses one
             put_tag(image, text, x - thickness // 2, y, letters, colour, above)
 
-    def _draw_strips(self, image: np.ndarray, frame: int, letters: int) -> None:
-        """Each as a band along the bottom, with the labels of the moment above them all."""
-        bands = self._bands
-        height = max(1, min(letters * 2 // 3, self.size[1] // 3 // len(bands)))
-        bands = bands.repeat(height, 0)[-self.size[1] :]
+    def _draw_moment(self, image: np.ndarray, frame: int, zoom: np.ndarray, letters: int) -> None:
+        """Each strip's labels at this frame: in its region's corner, or else above the bands."""
+        bottom = self._draw_bands(image, frame, letters) if len(self.strips) <= _MAX_STRIPS else 0
+        tops: dict[tuple[int, ...], int] = {}
+        for title, spans, crop in self.strips[:: 1 if self.strips[0].crop else -1]:
+            labels = sorted(span.label for span in spans if span.first <= frame <= span.last)
+            text = ": ".join(filter(None, (title, ", ".join(labels) or "background")))
+            colour = self.colours[labels[0]] if labels else WHITE
+            if crop:
+                x1, y1, x2, y2 = np.rint(np.multiply(crop, zoom)).astype(int).tolist()
+                cv2.rectangle(image, (x1, y1), (x2 - 1, y2 - 1), colour)
+                if labels or bottom:
+                    top = tops.get(crop, y1)
+                    tops[crop] = top + put_tag(image, text, x1, top, letters, colour)
+            elif labels or title:
+                now = self._x_of(frame + 0.5)
+                bottom -= put_tag(image, text, now, bottom - 2, letters, colour, True)
+
+    def _draw_bands(self, image: np.ndarray, frame: int, letters: int) -> int:
+        """Draw the strips along the bottom, and return their top."""
+        lanes, firsts = self._bands
+        height = max(1, min(letters * 2 // 3, self.size[1] // 3 // len(lanes)))
+        bands = lanes.repeat(height, 0)
+        bands[[height * lane for lane in firsts[1:]] if height > 2 else []] = WHITE
+        bands = bands[-self.size[1] :]
         top, now = self.size[1] - len(bands), self._x_of(frame + 0.5)
         image[top:] = bands
         image[max(0, top - 2) :, max(0, now - 1) : now + 2] = WHITE
-        for title, spans in reversed(self.strips):
-            labels = [span.label for span in spans if span.first <= frame <= span.last]
-            if labels or (title and len(self.strips) <= 2):
-                text = ": ".join(filter(None, (title, ", ".join(labels) or "background")))
-                colour = self.colours[labels[0]] if labels else WHITE
-                top -= put_tag(image, text, now, top - 2, letters, colour, True)
+        return top
 
     @cached_property
-    def _bands(self) -> np.ndarray:
-        """(lanes, width, 3) colours. Spans of a strip that overlap take further lanes."""
-        bands = []
-        for _, spans in self.strips:
+    def _bands(self) -> tuple[np.ndarray, list[int]]:
+        """(lanes, width, 3) colours, and each strip's first lane. Overlaps take further lanes."""
+        bands, firsts = list[np.ndarray](), []
+        for _, spans, _ in self.strips:
+            firsts.append(len(bands))
             ends, lanes = [-1], [np.full((self.size[0], 3), INK, np.uint8)]
             for label, first, last, *_ in sorted(spans, key=lambda span: span.first):
                 lane = next((lane for lane, end in enumerate(ends) if end < first), len(ends))
@@ -155,7 +172,7 @@ class Scene:
                 ends[lane], left = last, self._x_of(first)
                 lanes[lane][left : max(left + 1, self._x_of(last + 1))] = self.colours[label]
             bands += lanes
-        return np.array(bands)
+        return np.array(bands), firsts
 
     def _x_of(self, frame: float) -> int:
         return round((frame - self.frames.start) / len(self.frames) * self.size[0])

@@ -21,6 +21,7 @@ class Strip(NamedTuple):
 
     title: str
     spans: list[Span]
+    crop: tuple[int, ...] | None = None  # of its region
 
 
 def window_spans(windows: pa.Table) -> list[Span]:

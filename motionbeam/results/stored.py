@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from motionbeam.report.spans import Span, Strip
 from motionbeam.schemas.errors import UsageError
 from motionbeam.schemas.records import Video
-from motionbeam.schemas.tables import ANNOTATIONS, VIDEOS
+from motionbeam.schemas.tables import ANNOTATIONS, CROP_COLUMNS, VIDEOS
 from motionbeam.store.datasets import open_dataset
 from motionbeam.store.run_folder import TRUTH, RunFolder
 
@@ -40,11 +40,12 @@ def event_strips(run: RunFolder, video_id: str, region: str | None = None) -> li
         for name in ("bouts", "true_events", "events")
     )
     has_truth = {row["region"]: row["true_num_bouts"] is not None for row in bouts}
+    crops = {row["region"]: row["region"] and tuple(map(row.get, CROP_COLUMNS)) for row in bouts}
     for name in (name for name in has_truth if region in (None, name)):
         for title, rows in [("true", true)] * has_truth[name] + [("found", found)]:
             own = (row for row in rows if row["region"] == name)
             spans = [Span(row["label"], row["start_frame"], row["end_frame"]) for row in own]
-            strips.append(Strip(f"{name} {title}" if name else title, spans))
+            strips.append(Strip(f"{name} {title}" if name else title, spans, crops[name]))
     return strips
 
 

@@ -4,6 +4,9 @@ from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 from motionbeam.schemas.clock import Clock
+from motionbeam.schemas.errors import UsageError
+
+_SLACK_SECONDS = 1  # decoders and annotation tools disagree about a recording's last frames
 
 
 class Region(NamedTuple):
@@ -41,6 +44,19 @@ class Bout(NamedTuple):
     def of_row(cls, row: Mapping[str, Any]) -> "Bout":
         """From a row of `events`."""
         return cls(row["start_frame"], row["end_frame"] + 1, row["label"], row["score"] or 0)
+
+
+def require_within(events: Iterable[Event], clock: Clock, num_frames: int, name: str) -> None:
+    """Refuse a log that runs on after its recording, as one in another unit or of another does."""
+    end = float(clock.seconds(num_frames))
+    for label, frames, seconds, *_ in events:
+        start = frames[0] / num_frames * end if frames else seconds[0] if seconds else 0
+        if start > end + _SLACK_SECONDS:
+            when = f"frame {frames[0]:,}" if frames else f"{start:,.1f} s"
+            raise UsageError(
+                f"the log has '{label}' at {when}, but {name} has {num_frames:,} frames and lasts "
+                f"{end:,.1f} s; check the log's unit, and give the video that was annotated"
+            )
 
 
 def bouts_of(events: Iterable[Event], clock: Clock, frames: range) -> list[Bout]:

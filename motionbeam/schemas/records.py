@@ -229,7 +229,7 @@ class InspectedVideo:
         rare += [*self.breaks, *self.departures, *filter(None, [video.crop])]
         return video.video_id, self.digest, video.first_frame, video.last_frame, *rare
 
-    @property
+    @cached_property
     def clock(self) -> Clock:
         return Clock(self.info.fps, self.times)
 

@@ -123,6 +123,7 @@ BOUT_STATISTICS = {
 BOUTS = _schema(
     **dict.fromkeys(("video_id", "region", "group", "label"), pa.string()),
     **dict.fromkeys(("start_seconds", "end_seconds"), pa.float64()),
+    **dict.fromkeys(CROP_COLUMNS, pa.int32()),
     **BOUT_STATISTICS,
     **{f"true_{name}": kind for name, kind in BOUT_STATISTICS.items()},
 )

@@ -14,7 +14,7 @@ from motionbeam.schemas.tables import CROP_COLUMNS, ERRORS, VIDEOS
 from motionbeam.store.keys import KEY_LENGTH
 from motionbeam.store.run_folder import RunFolder
 
-OUTDATED_BY_VIDEOS = ("videos", "errors", "predictions")
+OUTDATED_BY_VIDEOS = ("videos", "errors", "predictions", "events")
 _LEARNT_FROM = ["key", "label"]  # a video may move without changing what was learnt from it
 
 Row = dict[str, Any]
@@ -60,7 +60,7 @@ def write_video_tables(
     if not videos.select(_LEARNT_FROM).equals(
         run.read_table("videos", VIDEOS).select(_LEARNT_FROM)
     ):
-        run.withdraw("predictions")
+        run.withdraw("predictions", "events")
     if not run.has_answers():  # which keep the settings that made them
         run.write_settings(settings)
     run.write_table("errors", errors_table(errors))

@@ -4,6 +4,7 @@ from dataclasses import replace
 import pytest
 
 from motionbeam import UsageError
+from motionbeam.annotations.events.elan import elan_document
 from motionbeam.annotations.events.reading import with_events
 from motionbeam.annotations.regions import with_regions
 from motionbeam.schemas.clock import Clock
@@ -19,7 +20,7 @@ TABULAR = "Time,Media file path,Subject,Behavior,Status\n" + "".join(
     for frame, status in zip(ends, ("START", "STOP"), strict=True)
 )
 EAF = """<ANNOTATION_DOCUMENT><HEADER>
-<MEDIA_DESCRIPTOR MEDIA_URL="file:///F:/my%20lab/cage.mp4" MIME_TYPE="video/mp4" TIME_ORIGIN="1000"/>
+<MEDIA_DESCRIPTOR MEDIA_URL="file:///F:/a%20b/cage.mp4" MIME_TYPE="video/mp4" TIME_ORIGIN="1000"/>
 </HEADER><TIME_ORDER>
 <TIME_SLOT TIME_SLOT_ID="a" TIME_VALUE="1000"/><TIME_SLOT TIME_SLOT_ID="b" TIME_VALUE="4000"/>
 <TIME_SLOT TIME_SLOT_ID="c" TIME_VALUE="6000"/><TIME_SLOT TIME_SLOT_ID="d" TIME_VALUE="7000"/>
@@ -50,6 +51,10 @@ SAME = {
     + "".join(f"{n},{+(not x)},{+(x == 'groom')},{+(x == 'rear')}\n" for n, x in enumerate(FRAMES)),
     "sampled.csv": "time,groom,rear\n"
     + "".join(f"{n / 10},{+(x == 'groom')},{+(x == 'rear')}\n" for n, x in enumerate(FRAMES)),
+    "blanks.csv": "groom,rear\n0,0\n"
+    + "".join(f"{'1' * (x == 'groom')},{2.0 * (x == 'rear')}\n" for x in FRAMES[1:]),
+    "onsets.csv": "Time,Duration,Event,Behavior name,Confidence\n2,3,1,groom,high\n7,1,2,rear,low",
+    "scored.txt": "2.0 5.0 groom 0.9\n7.0 8.0 rear 0.25",
     "boris.csv": "Observation id,1,,,\n,,,,\nTime offset (s),3.0,,,\n" + TABULAR,
     "elan.eaf": EAF,
 }
@@ -95,6 +100,11 @@ REFUSED = [
     ("a.eaf", EAF, "3 tiers.*notes, acts, rear"),
     ("a.eaf", "<!DOCTYPE a [<!ENTITY b 'c'>]>" + EAF, "DOCTYPE"),
     ("a.boris", "[]", "not a BORIS project"),
+    ("a.csv", "behavior,t0,t1\ngroom,2.5,5", "numbers in t0, t1, but no start"),
+    ("a.csv", "time,behavior\n1,peck\n2,peck\n3.2,peck\n4.1,peck", "not evenly spaced"),
+    ("a.csv", "frame,behavior\n0,rest\n10,walk\n90,rest", "are not evenly"),
+    ("a.txt", "groom 2.0 5.0", "put the label last"),
+    ("a.csv", HEADER + "/x/cage.mp4,a,1,2,\n/y/cage.mp4,b,1,2,", "could both be"),
     ("a.xlsx", "", "save it as .csv"),
 ]
 
@@ -113,13 +123,27 @@ def test_a_recording_with_no_event_differs_from_one_with_no_log(read):
     assert (a.columns["group"], b.columns["group"]) == ("x", "y") and "'d.mp4'" in notes[0]
 
 
+def test_the_log_of_a_namesake_in_another_folder_is_not_used(read):
+    text = "VideoID,label,start_frame,end_frame\nday1/cam.mp4,groom,1,2\nday2/cam.mp4,rear,1,2"
+    [video], notes = read("log.csv", text, [Video("cam.mp4", "/none/day2/cam.mp4")])
+    assert bouts(video) == [(1, 3, "rear")] and "day1/cam.mp4" in notes[0]
+
+
+def test_choosing_tiers_keeps_exported_events_and_refuses_a_misspelt_one(read):
+    row = {"region": None, "label": "1", "start_seconds": 2.0, "end_seconds": 5.0}
+    exported = elan_document(read.video.uri, [row], "2000-01-01T00:00:00Z")
+    assert bouts(read("a.eaf", exported, tiers=("acts",))[0][0]) == [(20, 50, "1")]
+    with pytest.raises(UsageError, match="has 'raer', but those"):
+        read("a.eaf", EAF, tiers=("acts", "raer"))
+
+
 def test_logs_in_a_folder_go_to_their_videos_and_never_two_to_one(write, tmp_path):
     videos = [Video(name, f"/none/{name}") for name in ("a/m1.avi", "b/m1.avi", "m10_left.avi")]
     for number, name in enumerate(("a/m1.txt", "b/m1.txt", "m10.txt"), 1):
         write(f"logs/{name}", f"0.0 {number}.0 walk")
     found, _ = with_events(videos, str(tmp_path / "logs"), EventSettings())
     assert [video.events[0].seconds[1] for video in found] == [1, 2, 3]
-    write("logs/m10_left_second_observer.txt", "0.5 1.0 walk")
+    write("logs/m10_left_labels.txt", "0.5 1.0 walk")
     with pytest.raises(UsageError, match=r"'walk' in m10_left\.avi is logged twice"):
         with_events(videos, str(tmp_path / "logs"), EventSettings())
 
@@ -163,7 +187,7 @@ REAL = {
     "elan.eaf": ("16.01.17_Example GAps coding2_Play_KU_CLB_R1.mp4", ("Activity_type",), None),
     "elan-export.txt": (
         "09.01.17_Example GApS coding1_Sex_KZ_KLN_R1.mp4",
-        ("ID-1_Gaze_orientation_R1", "ID_1_Gaze_orientation_R1"),
+        ("ID-1_Gaze_orientation_R1",),
         (160, 1480),
     ),
     "Knot_Tying_B001.txt": ("Knot_Tying_B001_capture1.avi", (), (44, 85)),

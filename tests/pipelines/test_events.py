@@ -108,6 +108,8 @@ def test_one_model_serves_each_region_and_its_events_can_be_corrected(learnt, ca
     assert result.metrics["segment_f1"]["0.5"] >= 85 and result.predictions is None
     assert set(result.events["region"].to_pylist()) == {"left", "right"}
     assert result.videos["num_frames"].to_pylist() == [1000]
+    motionbeam.draw(result.run, "both.avi", tmp_path / "a.png", size=HEIGHT, first=0)
+    assert (cv2.imread(str(tmp_path / "a.png"))[HEIGHT // 2, WIDTH - 1 : WIDTH + 1] == 255).all()
     for format in ("boris", "elan"):
         motionbeam.export_events(result.run, tmp_path / format, format=format)
         figures = motionbeam.evaluate_events(tmp_path / format, result.run)

@@ -161,7 +161,7 @@ def test_a_job_whose_videos_all_failed_has_its_causes_and_times(browser, show, t
 
 
 OVERFLOWS = """return [...document.querySelectorAll("td, canvas, .lanes")]
-  .filter((one) => one.getBoundingClientRect().right > document.documentElement.clientWidth).length"""
+  .filter((one) => one.getBoundingClientRect().right > document.body.clientWidth).length"""
 
 
 @pytest.fixture

@@ -21,3 +21,19 @@ def test_seconds_are_compared_with_frames_only_by_the_videos_clock(write, write_
         motionbeam.evaluate_events(truth, found)
     figures = motionbeam.evaluate_events(truth, found, videos=write_clip("v.mp4", 50))
     assert (figures["frame_accuracy"], figures["event_map"]) == (90, 100)
+
+
+def test_background_at_the_end_counts_and_both_logs_count_frames_alike(write):
+    truth, found = write("a.txt", "0.0 1.0 x\n1.0 100.0 background"), write("b.txt", "0.0 2.0 x")
+    assert motionbeam.evaluate_events(truth, found)["frame_accuracy"] == 99
+    truth, found = write("a.txt", "0 9 x\n10 19 y"), write("b.txt", "10 19 y")
+    assert motionbeam.evaluate_events(truth, found)["frame_accuracy"] == 50
+
+
+def test_ranges_of_a_file_are_scored_apart(write, write_clip):
+    write_clip("v.mp4", 50)
+    videos = write("list.csv", "path,first_frame,last_frame\nv.mp4,0,9\nv.mp4,20,29")
+    truth = write("truth.csv", "video_id,label,start_frame,end_frame\nv.mp4,cut,5,24")
+    found = write("found.csv", "video_id,label,start_frame,end_frame\nv.mp4#20-29,cut,20,24")
+    figures = motionbeam.evaluate_events(truth, found, videos=videos)
+    assert (figures["frame_accuracy"], figures["num_true_bouts"]) == (75, 2)

@@ -9,20 +9,24 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from motionbeam.annotations.events.columns import constant_cells
 from motionbeam.annotations.events.logs import Log, require_few_enough
 from motionbeam.inputs import files
 from motionbeam.inputs.labels import label_key
-from motionbeam.inputs.user_tables import UserTable
+from motionbeam.inputs.user_tables import UserTable, column_name
 from motionbeam.schemas.errors import UsageError
 
 MAX_PROJECT_BYTES = 256 << 20
 _NO_SUBJECT = "No focal subject"
 _SLACK_SECONDS = 1
+_OUR_PROJECT = "motionbeam"
+# BORIS's own columns that could be taken for a recording's group. A subject may be just "adult".
+_OWN = re.compile("subject|source|observation_id")
 
 Measure = Callable[[str], float | None]  # the seconds that a named video lasts, if it is at hand
 
@@ -43,6 +47,8 @@ class _Observation:
     playlist: dict[str, float | None] = field(default_factory=dict)  # each file's seconds, in order
     offset: float = 0
     total: float = math.nan
+    name: str | None = None
+    rows: list[int] = field(default_factory=list)  # in an export
 
 
 def is_boris_table(table: UserTable) -> bool:
@@ -58,8 +64,9 @@ def read_boris_table(table: UserTable, subjects: Sequence[str], measure: Measure
     def text(*choices: str) -> list[Any]:
         return list(table.text(next((one for one in choices if one in names), "")).to_pylist())
 
-    start, kind = "time" if "time" in names else "start_(s)", "status"
-    kind = kind if kind in names else "behavior_type"
+    # An independent variable may be called Time or Status too.
+    start = "start_(s)" if "start_(s)" in names else "time"
+    kind = "behavior_type" if "behavior_type" in names else "status"
     times, ends = table.seconds(start), table.seconds("stop_(s)")
     table.refuse(np.isnan(times), start, "is not a time; observations of pictures cannot be used")
     table.refuse(~table.matches("behavior", "."), "behavior", "is blank")
@@ -81,9 +88,12 @@ def read_boris_table(table: UserTable, subjects: Sequence[str], measure: Measure
     )
     for row, (name, subject, behaviour, own_kind, media, source, lengths) in enumerate(rows):
         observation, where = observations[name], table.where(row)
-        media = None if media in ("NA", "Not found") else media
+        # Newer exports list the files and their lengths, which tell more surely where an event is.
+        media = None if source or media in ("NA", "Not found") else media
         mark = _Mark(subject or "", behaviour, own_kind, times[row], ends[row], media, where)
         observation.marks.append(mark)
+        observation.rows.append(row)
+        observation.name = name
         observation.offset, observation.total = offsets[row], totals[row]
         if not observation.playlist and (source or "").startswith("player #1:"):
             played = source.removeprefix("player #1:").partition("|player #")[0].split(";")
@@ -97,9 +107,11 @@ def read_boris_table(table: UserTable, subjects: Sequence[str], measure: Measure
         in_order = sorted(observation.marks, key=lambda mark: mark.time)
         named = played or [mark.media for mark in in_order if mark.media]
         observation.playlist = observation.playlist or dict.fromkeys(named)
-    return [
-        log for one in observations.values() for log in _logs(table.uri, one, subjects, measure)
-    ]
+    logs, variables = [], table.with_columns([name for name in names if not _OWN.fullmatch(name)])
+    own_rows = [np.array(one.rows, int) for one in observations.values()]
+    for one, cells in zip(observations.values(), constant_cells(variables, own_rows), strict=True):
+        logs += [replace(log, columns=cells) for log in _logs(table.uri, one, subjects, measure)]
+    return logs
 
 
 def read_boris_project(uri: str, subjects: Sequence[str], measure: Measure) -> list[Log]:
@@ -110,19 +122,32 @@ def read_boris_project(uri: str, subjects: Sequence[str], measure: Measure) -> l
         states = {
             one["code"] for one in project["behaviors_conf"].values() if "State" in one["type"]
         }
+        if is_ours := project.get("project_name") == _OUR_PROJECT:
+            subjects = ()
         for name, given in project["observations"].items():
             where, is_on = f"{uri}, observation '{name}'", set[tuple[str, ...]]()
             if given["type"] != "MEDIA":
                 continue
             lengths = given.get("media_info", {}).get("length", {})
             playlist = {str(media): _number(lengths.get(media)) for media in given["file"]["1"]}
-            observation = _Observation([], playlist, float(given.get("time offset") or 0))
+            observation = _Observation(
+                [], playlist, float(given.get("time offset") or 0), name=name
+            )
             require_few_enough(where, len(given["events"]) // 2)
             for time, *key in sorted(event[:4] for event in given["events"]):
                 is_on ^= {own := tuple(map(str, key))}  # a modifier starts and stops apart
                 kind = ("START" if own in is_on else "STOP") if own[1] in states else "POINT"
                 observation.marks.append(_Mark(own[0], own[1], kind, float(time), 0, None, where))
-            logs += _logs(uri, observation, subjects, measure)
+            variables = given.get("independent_variables", {})
+            for log in _logs(uri, observation, subjects, measure):
+                log.columns = {column_name(key): str(variables[key]) or None for key in variables}
+                log.subjects = () if is_ours else log.subjects
+                if any(interval := given.get("observation time interval", ())):
+                    log.notes.append(
+                        f"{where} covers only seconds {interval[0]} to {interval[1]}. Unless a "
+                        "manifest gives that range, the rest of its video counts as background."
+                    )
+                logs.append(log)
     except UsageError:
         raise
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
@@ -134,8 +159,11 @@ def _logs(
     uri: str, observation: _Observation, subjects: Sequence[str], measure: Measure
 ) -> list[Log]:
     """One for each file. An event that runs on into the next file is in both."""
-    logs = [Log(uri, [media], has_subjects=True) for media in observation.playlist]
-    logs = logs or [Log(uri, [], has_subjects=True)]
+    everyone = sorted({mark.subject or _NO_SUBJECT for mark in observation.marks})
+    logs = [
+        Log(uri, own, has_subjects=True, subjects=everyone, observation=observation.name)
+        for own in [[media] for media in observation.playlist] or [[]]
+    ]
     cuts = [*_starts(uri, observation, measure), math.inf]
     wanted, names = set(map(label_key, subjects)), list(observation.playlist)
     for mark in _whole_events(observation.marks):
@@ -233,7 +261,7 @@ def boris_project(
     behaviour = blank | dict.fromkeys(("category", "excluded", "coding map", "color"), "")
     project = {
         "project_format_version": "7.0",
-        "project_name": "motionbeam",
+        "project_name": _OUR_PROJECT,
         "project_date": date,
         "project_description": "Events found by motionbeam",
         "time_format": "hh:mm:ss",

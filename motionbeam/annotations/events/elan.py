@@ -45,15 +45,19 @@ def _read(uri: str, root: ElementTree.Element, wanted: Sequence[str]) -> Log:
     slots = {one.get("TIME_SLOT_ID"): one.get("TIME_VALUE") for one in root.iter("TIME_SLOT")}
     by_id = {one.get("ANNOTATION_ID"): one for one in root.iterfind("TIER/ANNOTATION/*")}
     require_few_enough(uri, len(by_id))
-    tiers = {one.attrib["TIER_ID"]: one for one in root.iter("TIER") if len(one)}
+    tiers = {one.attrib["TIER_ID"]: one for one in root.iter("TIER")}
     ours = [name for name, tier in tiers.items() if tier.get("LINGUISTIC_TYPE_REF") == OUR_TYPE]
-    if not wanted and len(ours) == len(tiers):
-        wanted = ours
-    for name in choose_tiers(uri, list(tiers), wanted):
+    log.tiers = [name for name in tiers if name not in ours]
+    filled = [name for name in log.tiers if len(tiers[name])]
+    if ours and filled and not wanted:  # someone has added a tier, which may be one of notes
+        choose_tiers(uri, list(tiers), [*ours, *filled], wanted)
+    for name in ours + choose_tiers(uri, list(tiers), filled, wanted):
         for annotation in tiers[name].iterfind("ANNOTATION/*"):
             value, timed = (annotation.findtext("ANNOTATION_VALUE") or "").strip(), annotation
             for _ in tiers:  # an annotation of a dependent tier has its parent's times
-                timed = by_id[parent] if (parent := timed.get("ANNOTATION_REF")) else timed
+                if not (parent := timed.get("ANNOTATION_REF")):
+                    break
+                timed = by_id[parent]
             ends = [slots[timed.attrib[f"TIME_SLOT_REF{end}"]] for end in "12"]
             if None in ends:
                 raise UsageError(f"{uri}: '{value}' in tier {name} has no time; align it in ELAN")

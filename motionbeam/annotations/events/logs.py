@@ -25,17 +25,34 @@ class Log:
     columns: Mapping[str, str | None] = field(default_factory=dict)
     num_frames: int | None = None  # if it has a label for each frame
     has_unit: bool = True  # or else its events' frames are bare numbers, which may be seconds
-    last_frame: int = 0  # the end of its last label, which may be one of background
+    pauses: list[Event] = field(default_factory=list)  # what it labels as background
     num_points: int = 0
     has_subjects: bool = False  # its events' regions are subjects, which need be no regions
+    # All the names that settings could choose among, and what to tell the user.
+    tiers: Sequence[str] = ()
+    subjects: Sequence[str] = ()
+    notes: list[str] = field(default_factory=list)
+    observation: str | None = None
+
+    @property
+    def where(self) -> str:
+        return f"{self.uri}, observation '{self.observation}'" if self.observation else self.uri
+
+    def require_length(self, num_frames: int, owner: str) -> None:
+        """A label for each frame must not be one for each second, say."""
+        if self.num_frames and abs(self.num_frames - num_frames) > max(30, 0.02 * num_frames):
+            raise UsageError(
+                f"{self.uri} has labels for {self.num_frames:,} frames, but {owner} has "
+                f"{num_frames:,}; give a label for each frame, with background for none"
+            )
 
     def add(self, label: str, start: float, end: float, region: str | None = None) -> None:
         """Add an event in seconds, which may be a point."""
         self.events.append(Event(label, seconds=self.lasting(start, end), region=region))
 
     def lasting(self, start: float, end: float) -> tuple[float, float]:
-        if start < end:
-            return start, end
+        if (start := float(start)) < end:
+            return start, float(end)
         self.num_points += 1
         return max(0, start - POINT_SECONDS / 2), start + POINT_SECONDS / 2
 
@@ -63,10 +80,16 @@ def require_few_classes(uri: str, count: int) -> None:
         )
 
 
-def choose_tiers(uri: str, filled: Sequence[str], wanted: Sequence[str]) -> list[str]:
+def choose_tiers(
+    uri: str, tiers: Sequence[str], filled: Sequence[str], wanted: Sequence[str]
+) -> list[str]:
     """Which of the tiers that have annotations hold events. Others hold names, places and notes."""
     if wanted:
         keys = set(map(tier_key, wanted))
+        if filled and keys.isdisjoint(map(tier_key, tiers)):
+            raise UsageError(
+                f"{uri} has none of events.tiers, but {', '.join(filled[:_MAX_NAMED])}"
+            )
         return [tier for tier in filled if tier_key(tier) in keys]
     if len(filled) > 1:
         raise UsageError(

@@ -31,7 +31,8 @@ function eventStrip(title, events, [first, last], classes) {
 }
 
 function recordingStrips({ name, span, truth, found, isCut }, classes) {
-  const [first, last] = span, marks = ticks(last).filter((one) => one >= first);
+  const [first, last] = span, steps = ticks(last - first), start = Math.ceil(first / steps[1]) * steps[1];
+  const marks = steps.map((one) => +(start + one).toPrecision(9)).filter((one) => one <= last);
   const axis = marks.map((one) =>
     make("span", { style: `left: ${(100 * (one - first)) / (last - first)}%` }, `${grouped(one)} s`));
   return make(

@@ -1,6 +1,7 @@
 """Sum each recording's trajectories in short bins of time, once, for every fold and model."""
 
 import contextlib
+import itertools
 import math
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
@@ -44,6 +45,7 @@ BINS = "cache/bins"
 BIN_ROWS = pa.schema({"bin": pa.int32(), "totals": FLOAT_LIST, "sums": FLOAT_LIST})
 USUAL_BIN_SECONDS = 0.2
 BYTES_PER_BIN = 4500
+REGIONS_PER_TASK = 96  # each takes an open file, and up to 7 MB
 
 Crop = tuple[int, int, int, int]
 _COLUMNS = ("end_frame", "mean_x", "mean_y", "length", *DESCRIPTOR_COLUMNS)
@@ -105,25 +107,32 @@ def binning_stage(settings: Settings) -> Stage:
     )
 
 
+def require_unstored(has_regions: bool, settings: Settings) -> None:
+    if has_regions and settings.storage.keep_trajectories:
+        raise UsageError("the tracks of regions cannot be stored; drop storage.keep_trajectories")
+
+
 def plan_bins(tracked: TrackedVideo, run: RunFolder) -> Plan[BinnedVideo]:
     source, settings = tracked.source, tracked.settings
     regions: dict[str | None, Crop] = dict(source.video.regions)
-    if regions and settings.storage.keep_trajectories:
-        raise UsageError("the trajectories of regions cannot be stored; drop keep_trajectories")
-    if regions:  # the last job's counts may be of other regions
+    require_unstored(bool(regions), settings)
+    if not settings.storage.keep_trajectories:  # the last job's counts may be of other regions
         tracked = replace(tracked, status=None)
     whole = settings.video.with_crop(source.video.crop).window(
         source.info.width, source.info.height
     )
     crops = regions or {None: whole}
     bin_seconds, bins = settings.events.bin_seconds or USUAL_BIN_SECONDS, {}
+    video_key = keys.bins_key(tracked.key, source.clock, bin_seconds, settings)
     for region, crop in crops.items():
-        key = keys.bins_key(tracked.key, source.clock, crop, bin_seconds, settings)
+        key = keys.crop_key(video_key, crop)
         numbers = range(len(tracked.segments))
         bins[region] = key, [run.path(BINS, f"{key}-{number:05}.parquet") for number in numbers]
     clock, tasks = source.clock, []
-    for number, segment in enumerate(tracked.segments):
-        own = {bins[region][1][number]: crop for region, crop in crops.items()}
+    firsts = range(0, len(crops), REGIONS_PER_TASK)
+    together = [list(crops)[first : first + REGIONS_PER_TASK] for first in firsts]
+    for (number, segment), some in itertools.product(enumerate(tracked.segments), together):
+        own = {bins[region][1][number]: crops[region] for region in some}
         first, last = segment.part.first_frame, segment.part.last_frame or source.frames.stop - 1
         num_bins = (last - first) / clock.fps / bin_seconds * len(own)
         tasks.append(

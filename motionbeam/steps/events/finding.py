@@ -86,7 +86,9 @@ def find_events(task: FindTask) -> None:
     parquet.write_table(task.outputs[0], events_table(task.blocks[0][0].video.source, bouts))
 
 
-def events_table(source: InspectedVideo, bouts: Mapping[str | None, Sequence[Bout]]) -> pa.Table:
+def events_table(
+    source: InspectedVideo, bouts: Mapping[str | None, Sequence[Bout]], has_scores: bool = True
+) -> pa.Table:
     """A video's rows of `events`, from the bouts of each region."""
     clock = source.clock
     rows = [
@@ -98,7 +100,7 @@ def events_table(source: InspectedVideo, bouts: Mapping[str | None, Sequence[Bou
             "end_frame": stop - 1,
             "start_seconds": float(clock.seconds(start)),
             "end_seconds": float(clock.seconds(stop)),
-            "score": score,
+            "score": score if has_scores else None,
         }
         for region, own in bouts.items()
         for start, stop, label, score in own

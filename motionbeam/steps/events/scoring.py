@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -11,20 +11,15 @@ from motionbeam.datasets.clip_sources import is_source_column
 from motionbeam.datasets.leaks import Content, sharing_frames
 from motionbeam.inputs.user_tables import column_name
 from motionbeam.metrics.event_scores import Comparison, score_events
-from motionbeam.schemas.events import Bout
+from motionbeam.schemas.events import Bout, require_within
 from motionbeam.schemas.records import InspectedVideo
 from motionbeam.schemas.settings import Settings
-from motionbeam.schemas.tables import BOUTS, EVENTS, FORMAT_VERSION
+from motionbeam.schemas.tables import BOUTS, CROP_COLUMNS, FORMAT_VERSION
 from motionbeam.steps.events.finding import SegmentedVideo, bouts_in, events_table
-from motionbeam.steps.events.recordings import require_within, with_folds
+from motionbeam.steps.events.recordings import Folds, with_folds
+from motionbeam.steps.events.training import labels_of
 from motionbeam.store import files, parquet
 from motionbeam.store.run_folder import RunFolder
-
-
-class Folds(NamedTuple):
-    description: str
-    warnings: Sequence[str]
-    tested: Sequence[str]  # the video_ids with a log, that should get events
 
 
 @dataclass(frozen=True)
@@ -36,20 +31,20 @@ class EventScorer:
 
     def divide(self, sources: Sequence[InspectedVideo]) -> tuple[Sequence[InspectedVideo], Folds]:
         """Check the logs against the recordings, and give those any roles."""
-        for source in sources:
-            require_within(source)
-        logged = [source.video_id for source in sources if source.video.events is not None]
-        if self.trained_on is not None or not sources:
-            return sources, Folds("", [], logged)
-        divided, description, warnings = with_folds(sources, self.settings)
-        untested = {one.video_id for one in divided if one.video.roles and not _test_split(one)}
-        return divided, Folds(description, warnings, sorted(set(logged) - untested))
+        for one in sources:
+            if one.num_frames and not one.damage:
+                require_within(one.video.events or (), one.clock, one.num_frames, one.video_id)
+        if self.trained_on is None and sources:
+            return with_folds(sources, self.settings)
+        return sources, Folds(
+            tested=[one.video_id for one in sources if one.video.events is not None]
+        )
 
     def write_scores(
         self, run: RunFolder, folds: Sequence[Folds], videos: Sequence[SegmentedVideo]
     ) -> list[str]:
         """Write `bouts`, and any `true_events` and metrics.json. Return notes for the user."""
-        [(description, warnings, tested)] = folds
+        [(description, warnings, tested, groups)] = folds
         videos = sorted(videos, key=lambda video: video.video_id)
         sources = [video.source for video in videos]
         tables = files.in_parallel(parquet.read_table, [video.file for video in videos])
@@ -63,6 +58,16 @@ class EventScorer:
             for reason, some in reasons.items()
             if some
         ]
+
+        rate = self.settings.video.fps
+        rates = {one.video_id: one.info.fps / one.clock.stride(rate) for one in sources if rate}
+        odd = [name for name, own in rates.items() if rate and not 1 / 1.6 < own / rate < 1.6]
+        if odd and self.trained_on is not None:
+            warnings.append(
+                f"The model has learnt motion at {rate:g} frames a second, and does badly far "
+                f"from that: in {len(odd):,} of the recordings, such as {odd[0]} at {rates[odd[0]]:g}."
+            )
+        named = {one.video_id: self._group(one) or groups.get(one.video_id) for one in sources}
 
         def score(some: Sequence[InspectedVideo]) -> dict[str, Any]:
             return score_events(
@@ -80,19 +85,21 @@ class EventScorer:
                 metrics["grouping"], metrics["folds"] = description, []
             for split in sorted(filter(None, set(map(_test_split, scored)))) if description else ():
                 own = [one for one in scored if _test_split(one) == split]
-                groups = sorted({self._group(one) or one.video_id for one in own})
+                names = sorted({named[one.video_id] or one.video_id for one in own})
                 figures = {name: value for name, value in score(own).items() if name != "per_class"}
-                metrics["folds"].append({"fold": split, "groups": groups, **figures})
+                metrics["folds"].append({"fold": split, "groups": names, **figures})
             if warnings:
                 metrics["warnings"] = warnings
         run.withdraw("predictions")
         run.write_settings(self.settings)
         if logged:
-            truths = [events_table(one, one.true_bouts) for one in logged]
-            truth = pa.concat_tables(truths).drop_columns("score")
-            nulls = pa.nulls(len(truth), pa.float32())
-            run.write_table("true_events", truth.append_column("score", nulls).cast(EVENTS))
-        rows = [row for one in sources for row in self._bout_rows(one, found[one.video_id])]
+            truths = (events_table(one, one.true_bouts, has_scores=False) for one in logged)
+            run.write_table("true_events", pa.concat_tables(truths))
+        rows = [
+            row | {"group": named[one.video_id]}
+            for one in sources
+            for row in self._bout_rows(one, found[one.video_id])
+        ]
         run.write_table("bouts", pa.Table.from_pylist(rows, BOUTS))
         run.write_document("metrics.json", files.to_json(metrics) if metrics else None)
         return warnings
@@ -108,13 +115,14 @@ class EventScorer:
         self, source: InspectedVideo, found: dict[str | None, list[Bout]]
     ) -> Iterator[dict[str, Any]]:
         is_logged = source.video.events is not None
-        labels = sorted({*self.classes, *(event.label for event in source.video.events or ())})
+        labels = sorted({*self.classes, *labels_of(source)})
         start, end = source.clock.seconds(np.array([source.frames.start, source.frames.stop]))
-        own = {"video_id": source.video_id, "group": self._group(source)}
-        own |= {"start_seconds": start, "end_seconds": end}
+        own = {"video_id": source.video_id, "start_seconds": start, "end_seconds": end}
+        crops: dict[str | None, Sequence[int]] = dict(source.video.regions)
         for region, truth in source.true_bouts.items():
             for label in labels:
                 row = own | {"region": region, "label": label}
+                row |= dict(zip(CROP_COLUMNS, crops.get(region, ()), strict=False))
                 true = _statistics(truth, label, source) if is_logged else {}
                 row |= {f"true_{name}": value for name, value in true.items()}
                 yield row | _statistics(found[region], label, source)

@@ -13,7 +13,7 @@ from motionbeam.classify.labelling import Labeller
 from motionbeam.datasets.folds import USUAL_FOLDS, group_videos
 from motionbeam.execution.tasks import Plan, Stage, Task, each
 from motionbeam.schemas.errors import MotionbeamError
-from motionbeam.schemas.records import FailedVideo
+from motionbeam.schemas.records import FailedVideo, InspectedVideo
 from motionbeam.schemas.settings import Settings
 from motionbeam.steps.events.binning import BinnedVideo
 from motionbeam.steps.events.blocks import Block, blocks_of
@@ -59,9 +59,9 @@ def plan_event_models(
 ) -> Iterator[Plan[TrainedEventModel]]:
     logged = [one for one in videos if one.source.video.events is not None and one.is_usable]
     logged.sort(key=lambda video: video.video_id)
-    counts = Counter(event.label for one in logged for event in one.source.video.events or ())
+    counts = Counter(label for video in logged for label in labels_of(video.source))
+    failed = min((f"; {one.video_id} failed: {one.reason}" for one in errors), default="")
     if not counts:
-        failed = min((f": {one.video_id}: {one.reason}" for one in errors), default="")
         raise MotionbeamError(f"no recording that could be used has an event to learn from{failed}")
     for video in logged:
         video.require_binned_with(settings)
@@ -74,7 +74,9 @@ def plan_event_models(
     for split, (train, test) in _folds(logged, settings).items():
         blocks = [block for video, bins in train for block in blocks_of(video, bins)]
         if sum(len(block.own) for block in blocks) < MIN_TRAINING_BINS:
-            raise MotionbeamError(f"fold {split or 1} has too little of a recording to learn from")
+            raise MotionbeamError(
+                f"fold {split or 1} has too little of a recording to learn from{failed}"
+            )
         title, description = f"fold {split}", None
         if split is None:
             labeller = Labeller(classes, [counts[label] for label in classes], [0] * len(classes))
@@ -99,6 +101,15 @@ def block_key(block: Block) -> list[Any]:
     return [video.bins[block.region][0], looks, block.region, block.own.start, block.own.stop]
 
 
+def labels_of(source: InspectedVideo) -> list[str]:
+    """That of each true bout within the recording's range."""
+    return [bout.label for bouts in source.true_bouts.values() for bout in bouts]
+
+
+def is_one_file(sources: Sequence[InspectedVideo]) -> bool:
+    return len({source.digest for source in sources}) == 1
+
+
 def count_time_folds(settings: Settings) -> int:
     return settings.folds.count if isinstance(settings.folds.count, int) else USUAL_FOLDS
 
@@ -108,12 +119,12 @@ def _folds(
 ) -> dict[int | None, tuple[list[Part], list[Part]]]:
     """What each split learns from and labels: by the videos' roles or, in one file, by time."""
     folds: dict[int | None, tuple[list[Part], list[Part]]] = defaultdict(lambda: ([], []))
-    is_one_file = len({video.source.digest for video in videos}) == 1
+    is_by_time = is_one_file([video.source for video in videos])
     for video in videos:
         whole = range(video.num_bins)
         for split, role in video.source.video.roles:
             folds[split][role == "test"].append((video, whole))
-        if is_one_file and not video.source.video.roles:
+        if is_by_time and not video.source.video.roles:
             cuts = np.linspace(0, len(whole), count_time_folds(settings) + 1).astype(int).tolist()
             for split, (start, stop) in enumerate(pairwise(cuts), 1):
                 folds[split][0].extend([(video, whole[:start]), (video, whole[stop:])])

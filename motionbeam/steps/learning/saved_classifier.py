@@ -135,6 +135,9 @@ def _for_new_videos(videos: Sequence[TrackedVideo], settings: Settings) -> Setti
     )
     fastest = max(source.info.fps for source in sources)
     seconds = statistics.median(one.num_frames / one.source.info.fps for one in videos)
+    if settings.events.bin_seconds and video.fps:  # an event model knows the rate that it has seen
+        seen = max(source.info.fps / source.clock.stride(video.fps) for source in sources)
+        video = dataclasses.replace(video, fps=max(0.01, min(video.fps, seen)))
     machine = {"device": "auto", "batch_size": None}
     if settings.appearance.model and (network := sources[0].embeddings):
         own = {"model": redact(network.model), "digest": network.digest, "precision": "auto"}
@@ -148,6 +151,7 @@ def _for_new_videos(videos: Sequence[TrackedVideo], settings: Settings) -> Setti
             "timeline": {
                 "window_seconds": settings.timeline.window_seconds or max(0.01, round(seconds, 6))
             },
+            "events": {"tiers": (), "subjects": ()},
             "people": {
                 "model": settings.people.model and redact(settings.people.model),
                 **machine,
