@@ -25,7 +25,8 @@ from motionbeam.schemas.events import Bout
 NUM_INNER_FOLDS = 4
 NUM_AXES, PROJECTION_ROWS = 64, 4000
 MIN_OVERLAP = 0.05  # of the rarer class's time. Less is taken for a slip in the log
-TRUSTS, RARITY_BONUSES = (0.3, 0.2, 0.5, 1.0, 2.0), (0.0, 0.5)  # in order of preference
+TRUSTS, RARITY_BONUSES = (0.5, 0.3, 1.0, 0.2, 2.0), (0.0, 0.5)  # in order of preference
+MIN_GAIN = 1.5  # in the sum of three percentages, for which a later choice is taken
 TUNING_BINS = 60_000
 
 
@@ -188,8 +189,9 @@ def _tune(
         )
         return float(figures["frame_accuracy"] + figures["edit"] + figures["segment_f1"]["0.5"])
 
-    choices = (
+    choices = [
         Channel(classes, np.array([trust]), -bonus * np.log(shares.clip(1e-3)))
         for bonus, trust in itertools.product(RARITY_BONUSES, TRUSTS)
-    )
-    return max(choices, key=merit)
+    ]
+    merits = np.array(list(map(merit, choices)))
+    return choices[np.argmax(merits >= merits.max() - MIN_GAIN)]

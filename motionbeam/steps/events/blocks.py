@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 BLOCK_BINS = 1500
 MARGIN_BINS = 100  # on each side, for the networks' context and for bouts that cross the edge
+_LOOKS_SCALE = 3  # at which embeddings vary nearly as much as motion does
 _COUNT_SCALE = 0.1  # which gives the logarithm of a count about the range of the other features
 
 
@@ -42,7 +43,7 @@ class Block(NamedTuple):
         return range(*map(self.video.first_frame_of, (self.read.start, self.read.stop)))
 
     def read_views(self) -> list["Features"]:
-        """Motion and any appearance, each as it is and centred."""
+        """Motion as it is, and centred. Any appearance as it is, and centred beside motion."""
         from motionbeam.events.model import Features  # here, as it loads Numba
 
         bins = self._read_bins()
@@ -50,7 +51,8 @@ class Block(NamedTuple):
         views = [Features(motion_features(bins, flag), counts, flag) for flag in (False, True)]
         if self.video.settings.appearance.model:
             looks = self._read_looks()
-            views += [Features(looks, counts[:, :0], flag) for flag in (False, True)]
+            both = np.hstack([views[1].wide, _LOOKS_SCALE * looks])
+            views += [Features(looks, counts[:, :0], False), Features(both, counts, True)]
         return views
 
     def labels(self, bouts: Sequence[Bout], classes: Sequence[str]) -> np.ndarray:
