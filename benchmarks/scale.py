@@ -1,6 +1,8 @@
 """Jobs at full size, on generated inputs.
 
 python -m benchmarks.scale long-video     one video of 1 and of 10 minutes
+python -m benchmarks.scale ten-hours      `recognize --events` of one recording, killed and resumed
+python -m benchmarks.scale rare-events    the figures on recordings that are 90% background
 python -m benchmarks.scale many-videos N  `extract` of N tiny videos, and its rerun
 python -m benchmarks.scale many-labels N  `recognize` of them
 python -m benchmarks.scale graph-size N   what is submitted to a cluster, for 100 and for N
@@ -8,13 +10,16 @@ python -m benchmarks.scale svm            the SVM stage at UCF101's size (needs 
 """
 
 import argparse
+import csv
 import os
 import resource
+import subprocess
 import tempfile
 import time
 from pathlib import Path
 
 import apache_beam as beam
+import av
 import cv2
 import duckdb
 import numpy as np
@@ -23,12 +28,16 @@ import motionbeam
 from benchmarks.measure import MOTIONBEAM, measure, own_peak_megabytes, print_machine
 from motionbeam import transforms
 from motionbeam.datasets.synthetic import FPS, draw_clip, write_video
+from motionbeam.datasets.synthetic_recordings import write_recordings
 from motionbeam.execution.job import Job
+from motionbeam.report.movies import write_mp4
+from motionbeam.schemas.measures import event_measures
 from motionbeam.schemas.records import InspectedVideo, Video, VideoInfo
 from motionbeam.steps.extraction import TrackedVideo
 from motionbeam.steps.learning.codebooks import Codebooks
 from motionbeam.steps.learning.vectors import with_vectors, write_vector
 from motionbeam.store.run_folder import RunFolder
+from motionbeam.video.decoding import VideoReader
 
 
 def children_peak_megabytes() -> float:
@@ -52,6 +61,50 @@ def long_video(folder: Path, _: int) -> None:
             run = folder / f"{minutes} {name}"
             cost = measure(*MOTIONBEAM, "extract", path, "--out", run, *options)
             print(f"{minutes} min, {name}: {count_rows(run)} trajectories, {cost}")
+
+
+def ten_hours(folder: Path, _: int) -> None:
+    """Ten generated minutes at 96×72, sixty times over. Only its costs mean anything."""
+    write_recordings(folder, 1, 600, pause_seconds=13)
+    short, long, num_frames = folder / "short.mp4", folder / "long.mp4", 600 * FPS
+    with VideoReader(str(folder / "videos/recording_1.avi")) as reader:
+        small = (cv2.resize(one, (96, 72), interpolation=cv2.INTER_AREA) for one in reader.frames())
+        write_mp4(str(short), small, FPS)
+    with av.open(short) as source, av.open(long, "w") as target:
+        stream = target.add_stream_from_template(source.streams.video[0])
+        for repeat in range(60):
+            source.seek(0)
+            for packet in filter(lambda packet: packet.size, source.demux()):
+                shift = round(repeat * 600 / packet.time_base)
+                packet.pts, packet.dts = packet.pts + shift, packet.dts + shift
+                packet.stream = stream
+                target.mux(packet)
+    _, *rows = csv.reader((folder / "events.csv").read_text().splitlines())
+    lines = [
+        f"{label},{int(first) + start},{int(last) + start}"
+        for start in range(0, 60 * num_frames, num_frames)
+        for _, label, first, last in rows
+    ]
+    (log := folder / "long.csv").write_text("\n".join(["label,start_frame,end_frame", *lines]))
+    command = *MOTIONBEAM, "recognize", long, "--events", log, "--out", (run := folder / "run")
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as job:
+        while job.poll() is None and len(list(run.glob("cache/bins/*.parquet"))) < 200:
+            time.sleep(1)
+        job.kill()
+    kept = {path: path.stat().st_mtime for path in run.glob("cache/bins/*.parquet")}
+    cost = measure(*command)
+    assert all(path.stat().st_mtime == written for path, written in kept.items())
+    print(f"{len(lines):,} events; killed with {len(kept)} of 600 segments done, and then {cost}")
+
+
+def rare_events(folder: Path, _: int) -> None:
+    write_recordings(folder, 4, 240, pause_seconds=14, seed=2)
+    result = motionbeam.recognize(folder / "videos", folder / "run", events=folder / "events.csv")
+    frames = "true_events, range(start_frame, end_frame + 1) AS frames(frame)"
+    sql = f"SELECT count(DISTINCT (video_id, frame)) FROM {frames}"
+    busy = motionbeam.query(result.run, sql)[0][0].as_py() / (4 * 240 * FPS)
+    print(f"{1 - busy:.0%} background, {result.metrics['num_true_bouts']} bouts:")
+    print(event_measures(result.metrics))
 
 
 def tiny_videos(folder: Path, count: int, num_frames: int = 17) -> Path:
@@ -144,6 +197,8 @@ def svm(folder: Path, _: int) -> None:
 def main() -> None:
     cases = {
         "long-video": long_video,
+        "ten-hours": ten_hours,
+        "rare-events": rare_events,
         "many-videos": many_videos,
         "many-labels": many_labels,
         "graph-size": graph_size,

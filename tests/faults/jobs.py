@@ -115,6 +115,7 @@ def assert_same_results(run, expected):
 def finished_work(run):
     """Each committed result, with a stamp that writing it again would change."""
     folders = "trajectories", "vectors", "tubes", "cache/codebooks", "cache/vectors", "cache/svms"
+    folders += "events", "cache/bins", "cache/event-models"
     return {
         f"{folder}/{file.name}": (file.stat().st_ino, file.stat().st_mtime_ns)
         for folder in folders

@@ -8,6 +8,7 @@ import time
 import pytest
 
 from motionbeam.datasets.synthetic import write_video_set
+from motionbeam.datasets.synthetic_recordings import write_recordings
 from tests.faults import jobs
 from tests.faults.test_interruptions import fill_disk_and_resume
 from tests.services.web import serving_folder
@@ -80,6 +81,24 @@ def test_a_disk_that_fills_at_any_stage(
     sizes = [path.stat().st_size for path in undisturbed_run.rglob("*")]
     limit = round(share * (sum(sizes) if resource == "size" else len(sizes)))
     fill_disk_and_resume(f"{resource}={limit}", clips, undisturbed, tmp_path)
+
+
+@pytest.fixture(scope="module")
+def logged(tmp_path_factory):
+    write_recordings(folder := tmp_path_factory.mktemp("logged"), 2, 20)
+    command = "recognize", folder / "videos", "--events", folder / "events.csv", "--workers=2"
+    command += ("--set=job.segment_frames=100",)
+    jobs.finish(*command, "--out", folder / "run")
+    return command, jobs.results(folder / "run")
+
+
+@pytest.mark.parametrize(
+    "moment, longest_delay",
+    [("cache/bins/*.parquet", 0.2), ("cache/event-models/*.safetensors", 1), (begun("events"), 0)],
+)
+def test_events(logged, tmp_path, moment, longest_delay):
+    interrupt_and_resume(logged[0], tmp_path, moment, signal.SIGKILL, longest_delay)
+    jobs.assert_same_results(tmp_path, logged[1])
 
 
 @pytest.fixture(scope="module")

@@ -7,6 +7,7 @@ import pytest
 
 import motionbeam
 from motionbeam.datasets.synthetic import write_video_set
+from motionbeam.datasets.synthetic_recordings import write_recordings
 from tests.faults.jobs import finished_work
 from tests.runners import jobs
 from tests.runners.flink import running_flink, wait_for
@@ -69,3 +70,12 @@ def test_losing_a_task_manager_loses_nothing(flink, videos, tmp_path):
     jobs.assert_same_results(run, local, ["videos", "trajectories", "vectors", "predictions"])
     assert finished and finished.items() < finished_work(run).items()  # none was done twice
     assert flink.get("overview")["taskmanagers"] == 1
+
+
+def test_what_is_left_of_the_cluster_finds_the_local_events(flink, tmp_path):
+    write_recordings(tmp_path, 2, 20)
+    videos, log, local, run = (tmp_path / name for name in ("videos", "events.csv", "a", "b"))
+    motionbeam.recognize(videos, local, events=log)
+    arguments = f"--events={log}", f"--out={run}", "--shared_filesystem", "--workers=1"
+    jobs.finish(jobs.start("recognize", videos, *arguments, *flink.beam_args))
+    jobs.assert_same_results(run, local, ["videos", "events", "bouts"])

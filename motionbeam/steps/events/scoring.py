@@ -65,7 +65,7 @@ class EventScorer:
         if odd and self.trained_on is not None:
             warnings.append(
                 f"The model has learnt motion at {rate:g} frames a second, and does badly far "
-                f"from that: in {len(odd):,} of the recordings, such as {odd[0]} at {rates[odd[0]]:g}."
+                f"from that: in {len(odd):,} of the recordings, such as {odd[0]}."
             )
         named = {one.video_id: self._group(one) or groups.get(one.video_id) for one in sources}
 
