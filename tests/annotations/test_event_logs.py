@@ -105,6 +105,7 @@ REFUSED = [
     ("a.csv", "frame,behavior\n0,rest\n10,walk\n90,rest", "are not evenly"),
     ("a.txt", "groom 2.0 5.0", "put the label last"),
     ("a.csv", HEADER + "/x/cage.mp4,a,1,2,\n/y/cage.mp4,b,1,2,", "could both be"),
+    ("a.txt", "\n", "is empty"),
     ("a.xlsx", "", "save it as .csv"),
 ]
 

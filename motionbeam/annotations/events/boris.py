@@ -70,7 +70,11 @@ def read_boris_table(table: UserTable, subjects: Sequence[str], measure: Measure
     times, ends = table.seconds(start), table.seconds("stop_(s)")
     table.refuse(np.isnan(times), start, "is not a time; observations of pictures cannot be used")
     table.refuse(~table.matches("behavior", "."), "behavior", "is blank")
-    table.refuse(~table.matches(kind, "^(START|STOP|POINT|STATE)$"), kind, "is not of BORIS")
+    table.refuse(
+        ~table.matches(kind, "^(START|STOP|POINT|STATE)$"),
+        kind,
+        "is not START, STOP, POINT or STATE",
+    )
     is_unended = table.matches(kind, "STATE") & ~(ends >= times)
     table.refuse(is_unended, start, "has no stop after it; in BORIS, fix the unpaired events")
     offsets = np.nan_to_num(table.numbers("time_offset_(s)"))
@@ -204,7 +208,7 @@ def _whole_events(marks: Sequence[_Mark]) -> Iterator[_Mark]:
     """Each START with the time of its STOP as its end, and each POINT with its own."""
     started: dict[tuple[str, str], list[_Mark]] = defaultdict(list)
     for mark in sorted(marks, key=lambda mark: mark.time):
-        own = started[mark.subject, mark.behaviour]
+        own = started[mark.subject, label_key(mark.behaviour)]
         if mark.kind == "START":
             own.append(mark)
         elif mark.kind != "STOP":

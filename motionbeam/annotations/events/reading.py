@@ -61,7 +61,8 @@ def _read_file(uri: str, settings: EventSettings, matcher: Matcher) -> list[Log]
     if kind in (".xls", ".xlsx", ".ods", ".json"):
         raise UsageError(f"{uri} cannot be read as an event log; save it as .csv")
     if kind not in PARQUET_EXTENSIONS:
-        text = files.read_text(uri, MAX_ROWS)
+        if not (text := files.read_text(uri, MAX_ROWS)).strip():
+            raise UsageError(f"{uri} is empty; if nothing happens, write in it: 0.0 1.0 background")
         first, second, *_ = (*text.lstrip()[:20_000].split("\n", 2), "")
         if is_headerless(first, is_table=kind in TABLE_EXTENSIONS):
             return [read_event_text(uri, text)]

@@ -25,12 +25,12 @@ _MS_TCN_TITLE = "### Frame level recognition"
 def is_headerless(first_line: str, is_table: bool) -> bool:
     """Whether a file that starts so has no names for its columns. A table may have a title."""
     is_one_cell = not re.search(r"[,;\t]", first_line.strip())
-    return bool(_range_in(first_line)) or not first_line or (is_one_cell and not is_table)
+    return bool(_range_in(first_line)) or (is_one_cell and not is_table)
 
 
 def read_event_text(uri: str, text: str) -> Log:
-    lines = [line.strip() for line in text.rstrip().split("\n")] if text.strip() else []
-    if lines and lines[0].startswith(_MS_TCN_TITLE):  # its results are all on the next line
+    lines = [line.strip() for line in text.rstrip().split("\n")]
+    if lines[0].startswith(_MS_TCN_TITLE):  # its results are all on the next line
         lines = " ".join(lines[1:]).split()
     elif (first := next(filter(None, lines), "")) and (
         _range_in(first) or _HEADER.fullmatch(first)

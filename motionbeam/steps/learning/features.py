@@ -55,18 +55,14 @@ def trajectory_features(
     thinning, half_track = video.segments[0].thinning, settings.trajectories.track_length / 2
     columns = ["end_frame", "mean_x", "mean_y", *DESCRIPTOR_COLUMNS]
     columns += ["points"] * any(request.counts_straight for request in requests)
-    first, straight = (
-        video.source.video.first_frame,
-        np.zeros(video.source.expected_frames + 1, int),
-    )
+    first, count = video.source.video.first_frame, video.source.expected_frames
+    straight = np.zeros(count + 1 if "points" in columns else 0, int)  # tracks, by frame
 
     def counted(request: int, some: Iterable[Encoded]) -> Iterator[tuple[int, Encoded]]:
         for one in some:
             start, stop = one.window
-            yield (
-                request,
-                one._replace(num_straight=int(straight[start - first : stop - first].sum())),
-            )
+            own = straight[start - first : stop - first]
+            yield request, one._replace(num_straight=int(own.sum()))
 
     for rows in trajectory_rows(video.segments, columns, settings, summary):
         times = thinning.frame_at(thinning.step_at(rows["end_frame"].to_numpy()) - half_track)
