@@ -68,10 +68,10 @@ def settings_for(
     short = min(np.quantile(own, 0.25) for own in lengths.values())
     doublings = -1 if short < QUICK_SECONDS else np.clip(math.floor(math.log2(short / 2)), 0, 3)
     bin_seconds = max(USUAL_BIN_SECONDS * 2.0 ** int(doublings), round(2 / fps, 3))
-    is_whole = isinstance(given, Settings)
+    preset = None if isinstance(given, Settings) else "events"
     if doublings < 0 and not isinstance(given, Settings):
         given = {**(given or {}), "video": {"fps": 30, **(given or {}).get("video", {})}}
-    settings = resolve_settings(given, method, None if is_whole else "events", appearance)
+    settings = resolve_settings(given, method, preset, appearance)
     return settings.updated({"events": {"bin_seconds": settings.events.bin_seconds or bin_seconds}})
 
 

@@ -1,6 +1,6 @@
 """End a job on long recordings: score its events, and sum up its bouts."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -20,6 +20,10 @@ from motionbeam.steps.events.recordings import Folds, with_folds
 from motionbeam.steps.events.training import labels_of
 from motionbeam.store import files, parquet
 from motionbeam.store.run_folder import RunFolder
+
+_MAX_RATE_RATIO = 1.6  # whole strides leave up to 1.5 between a rate and its target
+
+Found = Mapping[str, Mapping[str | None, list[Bout]]]  # by video_id and region
 
 
 @dataclass(frozen=True)
@@ -41,62 +45,41 @@ class EventScorer:
         )
 
     def write_scores(
-        self, run: RunFolder, folds: Sequence[Folds], videos: Sequence[SegmentedVideo]
+        self, run: RunFolder, divisions: Sequence[Folds], videos: Sequence[SegmentedVideo]
     ) -> list[str]:
         """Write `bouts`, and any `true_events` and metrics.json. Return notes for the user."""
-        [(description, warnings, tested, groups)] = folds
+        [folds] = divisions
         videos = sorted(videos, key=lambda video: video.video_id)
         sources = [video.source for video in videos]
         tables = files.in_parallel(parquet.read_table, [video.file for video in videos])
         found = dict(zip((one.video_id for one in videos), map(bouts_in, tables), strict=True))
+        groups = {one.video_id: self._group(one, folds) for one in sources}
         logged = [source for source in sources if source.video.events is not None]
-        seen = sorted(sharing_frames(self.trained_on or (), logged))
-        lost = sorted(set(tested) - found.keys())
-        reasons = {"the model was trained on them": seen, "they could not be tracked": lost}
-        warnings = list(warnings) + [
-            f"Not scored, as {reason}: {len(some):,} of the recordings, such as {some[0]}."
+        seen = sharing_frames(self.trained_on or (), logged)
+        reasons = {
+            "Not scored, as the model was trained on them": seen,
+            "Not scored, as they could not be tracked": set(folds.tested) - found.keys(),
+            "Far from the frame rate that the model has learnt": self._at_other_rates(sources),
+        }
+        warnings = list(folds.warnings) + [
+            f"{reason}: {len(some):,} of the recordings, such as {min(some)}."
             for reason, some in reasons.items()
             if some
         ]
-
-        rate = self.settings.video.fps
-        rates = {one.video_id: one.info.fps / one.clock.stride(rate) for one in sources if rate}
-        odd = [name for name, own in rates.items() if rate and not 1 / 1.6 < own / rate < 1.6]
-        if odd and self.trained_on is not None:
-            warnings.append(
-                f"The model has learnt motion at {rate:g} frames a second, and does badly far "
-                f"from that: in {len(odd):,} of the recordings, such as {odd[0]}."
-            )
-        named = {one.video_id: self._group(one) or groups.get(one.video_id) for one in sources}
-
-        def score(some: Sequence[InspectedVideo]) -> dict[str, Any]:
-            return score_events(
-                [
-                    Comparison(truth, found[one.video_id][region], one.frames)
-                    for one in some
-                    for region, truth in one.true_bouts.items()
-                ]
-            )
-
-        metrics = None
+        metrics: dict[str, Any] | None = None
         if scored := [source for source in logged if source.video_id not in seen]:
-            metrics = {"format_version": FORMAT_VERSION, "classes": self.classes, **score(scored)}
-            if description:
-                metrics["grouping"], metrics["folds"] = description, []
-            for split in sorted(filter(None, set(map(_test_split, scored)))) if description else ():
-                own = [one for one in scored if _test_split(one) == split]
-                names = sorted({named[one.video_id] or one.video_id for one in own})
-                figures = {name: value for name, value in score(own).items() if name != "per_class"}
-                metrics["folds"].append({"fold": split, "groups": names, **figures})
-            if warnings:
-                metrics["warnings"] = warnings
+            metrics = {"format_version": FORMAT_VERSION, "classes": self.classes}
+            metrics |= _score(scored, found) | ({"warnings": warnings} if warnings else {})
+            if folds.description:
+                metrics["grouping"] = folds.description
+                metrics["folds"] = list(_fold_scores(scored, found, groups))
         run.withdraw("predictions")
         run.write_settings(self.settings)
         if logged:
             truths = (events_table(one, one.true_bouts, has_scores=False) for one in logged)
             run.write_table("true_events", pa.concat_tables(truths))
         rows = [
-            row | {"group": named[one.video_id]}
+            row | {"group": groups[one.video_id]}
             for one in sources
             for row in self._bout_rows(one, found[one.video_id])
         ]
@@ -104,15 +87,19 @@ class EventScorer:
         run.write_document("metrics.json", files.to_json(metrics) if metrics else None)
         return warnings
 
-    def _group(self, source: InspectedVideo) -> str | None:
-        columns = source.video.columns
-        names = [column_name(self.settings.folds.group_by or "group")]
-        return next(
-            filter(None, map(columns.get, [*names, *filter(is_source_column, columns)])), None
-        )
+    def _at_other_rates(self, sources: Sequence[InspectedVideo]) -> set[str]:
+        if self.trained_on is None or not (rate := self.settings.video.fps):
+            return set()
+        ratios = {one.video_id: one.info.fps / one.clock.stride(rate) / rate for one in sources}
+        return {name for name, ratio in ratios.items() if max(ratio, 1 / ratio) > _MAX_RATE_RATIO}
+
+    def _group(self, source: InspectedVideo, folds: Folds) -> str | None:
+        columns, chosen = source.video.columns, column_name(self.settings.folds.group_by or "group")
+        cells = map(columns.get, [chosen, *filter(is_source_column, columns)])
+        return next(filter(None, cells), folds.groups.get(source.video_id))
 
     def _bout_rows(
-        self, source: InspectedVideo, found: dict[str | None, list[Bout]]
+        self, source: InspectedVideo, found: Mapping[str | None, list[Bout]]
     ) -> Iterator[dict[str, Any]]:
         is_logged = source.video.events is not None
         labels = sorted({*self.classes, *labels_of(source)})
@@ -126,6 +113,26 @@ class EventScorer:
                 true = _statistics(truth, label, source) if is_logged else {}
                 row |= {f"true_{name}": value for name, value in true.items()}
                 yield row | _statistics(found[region], label, source)
+
+
+def _score(sources: Sequence[InspectedVideo], found: Found) -> dict[str, Any]:
+    return score_events(
+        [
+            Comparison(truth, found[one.video_id][region], one.frames)
+            for one in sources
+            for region, truth in one.true_bouts.items()
+        ]
+    )
+
+
+def _fold_scores(
+    sources: Sequence[InspectedVideo], found: Found, groups: Mapping[str, str | None]
+) -> Iterator[dict[str, Any]]:
+    for split in sorted(filter(None, set(map(_test_split, sources)))):
+        own = [one for one in sources if _test_split(one) == split]
+        figures = {name: value for name, value in _score(own, found).items() if name != "per_class"}
+        names = sorted({groups[one.video_id] or one.video_id for one in own})
+        yield {"fold": split, "groups": names, **figures}
 
 
 def _test_split(source: InspectedVideo) -> int | None:
