@@ -2,17 +2,22 @@ PYTHON ?= python3
 # Set EXTRAS=tubes to add the action detector, whose PyTorch is a download of several GB.
 EXTRAS ?=
 BIN := .venv/bin
+# In their own order, the files that end the run are quick ones, so no worker waits for the other.
+PYTEST := $(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
 # Packages are installed without bytecode, and so must be allowed to cache what they import.
 unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: test-flink test-flink-kill flink-worker
-.PHONY: seaweedfs test-faults test-install test-lowest demo test lint install
+.PHONY: seaweedfs test-faults test-long test-install test-lowest demo test lint install
 
 demo: install
 	$(BIN)/motionbeam demo
 
 test: .venv/installed-dev install
-	$(BIN)/pytest -n 2 --dist loadfile
+	$(PYTEST) -m "not long"
+
+test-long: .venv/installed-dev install
+	$(PYTEST) -m long
 
 # Installs a wheel, and then the committed source by URL, outside the checkout, and runs the demo.
 test-install: .venv/installed-dev

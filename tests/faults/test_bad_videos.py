@@ -66,6 +66,7 @@ def test_a_crash_costs_one_video_which_status_names_and_a_rerun_retries(server, 
     assert done.items() < jobs.finished_work(run).items()
 
 
+@pytest.mark.long
 def test_a_hang_costs_one_video_and_a_passing_error_none(server, manifest, tmp_path):
     run, over, refusals = tmp_path / "run", threading.Event(), [503, 503]
 

@@ -17,6 +17,7 @@ status=$?; cp -a "$disk/run" "$copy"; exit $status
 """
 
 
+@pytest.mark.long
 def test_kills_and_ctrl_c_lose_nothing_and_repeat_nothing(clips, undisturbed, tmp_path):
     run, done = tmp_path / "run", {}
     command = *jobs.recognize_arguments(clips), "--out", run, "--workers=2"
@@ -71,6 +72,7 @@ def fill_disk_and_resume(mount_options, clips, undisturbed, folder):
     return done
 
 
+@pytest.mark.long
 def test_a_full_disk_is_named_and_loses_nothing(clips, undisturbed, undisturbed_run, tmp_path):
     size = sum(file.stat().st_size for file in (undisturbed_run / "trajectories").iterdir())
     assert 0 < len(fill_disk_and_resume(f"size={size}", clips, undisturbed, tmp_path)) < 8

@@ -53,6 +53,7 @@ def download(s3, url, folder):
     return folder
 
 
+@pytest.mark.long
 def test_a_killed_job_on_flaky_storage_ends_with_the_local_results(
     s3, undisturbed, tmp_path, monkeypatch
 ):

@@ -101,6 +101,7 @@ def test_superseded_training_is_kept_and_used_again(train, figures, tmp_path):
     assert read_model(str(tmp_path)).key == first.model.key
 
 
+@pytest.mark.long
 def test_five_key_frames_a_tube_teach_a_detector_at_the_default_deltas(
     figures, tiny_settings, tmp_path
 ):

@@ -102,6 +102,7 @@ def test_a_model_remembers_its_network_and_refuses_other_weights(trained, tmp_pa
             motionbeam.predict(new, tmp_path / "labels", model=folder / "run", settings=own)
 
 
+@pytest.mark.long
 def test_still_videos_alone_are_learnt_by_their_looks(tmp_path, network):
     videos = write_set(tmp_path / "videos", {name: CLASSES[name] for name in ("sit", "sleep")}, 4)
     settings = SMALL | network | {"folds": {"count": 2}}
@@ -110,6 +111,7 @@ def test_still_videos_alone_are_learnt_by_their_looks(tmp_path, network):
     )
 
 
+@pytest.mark.long
 def test_a_background_that_gives_away_only_the_group_gets_no_weight(tmp_path, network):
     rows, random = ["path,label,group,role"], np.random.default_rng(0)
     for group, tint in enumerate(tints := random.integers(100, size=(8, 3))):

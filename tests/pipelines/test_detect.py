@@ -77,6 +77,7 @@ def test_a_training_videos_export_is_not_its_namesakes_truth(model, video_set, t
         motionbeam.detect(tmp_path / "videos", tmp_path / "run", **options)
 
 
+@pytest.mark.long
 def test_tubes_are_linked_across_segments(model, tmp_path):
     frames = [frame for frame, _ in draw_clip("wave", 200, np.random.default_rng(0))]
     write_video(tmp_path / "long.avi", np.array(frames))
@@ -118,6 +119,7 @@ def test_cuda_without_a_gpu_is_an_error(model, video_set, tmp_path, monkeypatch)
         )
 
 
+@pytest.mark.long
 def test_recognize_masks_the_detectors_tubes_and_fuses_its_scores(model, video_set, tmp_path):
     videos, run = video_set / "videos", tmp_path / "run"
     result = motionbeam.recognize(

@@ -40,6 +40,7 @@ def runs(video_set, tmp_path_factory):
     return folder
 
 
+@pytest.mark.long
 def test_fused_single_frames_give_the_same_tubes_whole_and_in_segments(runs, tmp_path):
     frames = [frame for frame, _ in draw_clip("wave", 100, np.random.default_rng(0))]
     write_video(tmp_path / "long.avi", np.array(frames))

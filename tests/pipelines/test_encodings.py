@@ -202,6 +202,7 @@ def test_a_long_video_gets_a_timeline(recognize, tmp_path):
     )
 
 
+@pytest.mark.long
 def test_few_videos_fill_few_gaussians(video_set, tmp_path):
     def filled(per_video):
         encoding = {"num_components": 32, "num_samples": 2000, "components_per_video": per_video}

@@ -129,6 +129,7 @@ def test_predict_prints_bouts_and_does_not_score_what_it_has_learnt(learnt, fold
     assert not (tmp_path / "metrics.json").exists()
 
 
+@pytest.mark.long
 def test_one_recording_is_tested_in_blocks_of_time_with_its_looks(cages, tmp_path):
     settings = {"appearance": {"model": save_network(tmp_path / "network")}}
     settings |= {"folds": {"count": 2}, "job": {"save_model": False, "segment_frames": 400}}

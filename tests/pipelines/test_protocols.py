@@ -82,8 +82,11 @@ def one_worker_process():
     shared.stop()
 
 
+OTHERS = hmdb51, ucf50, youtube, kth, hollywood2, olympic_sports
+
+
 @pytest.mark.parametrize(
-    "layout", [ucf101, hmdb51, ucf50, youtube, kth, hollywood2, olympic_sports]
+    "layout", [ucf101, *(pytest.param(one, marks=pytest.mark.long) for one in OTHERS)]
 )
 def test_test_videos_reach_nothing_that_is_fitted(layout, tmp_path):
     """Replacing one test video changes its own scores, and no other test video's."""

@@ -7,6 +7,7 @@ import pytest
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="names an x86 CPU")
+@pytest.mark.long
 def test_kernels_are_right_with_eight_lanes_and_only_sse2(tmp_path):
     oldest = {
         "NUMBA_CPU_NAME": "x86-64",

@@ -144,6 +144,7 @@ def test_memory_does_not_grow_with_length():
     assert peak(1500) < 1.2 * peak(400)
 
 
+@pytest.mark.long
 def test_a_cpu_without_vector_extensions_gives_the_same_tracks(tmp_path):
     np.save(tmp_path / "frames.npy", frames := sliding(17))
     script = (
