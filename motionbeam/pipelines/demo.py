@@ -17,15 +17,11 @@ from motionbeam.schemas.locations import Location
 from motionbeam.store import files
 from motionbeam.store.run_folder import MARKER, RunFolder
 
-_WRITTEN = (
-    "clips",
-    "recordings",
-    "long",
-    "detector",
-    "detection",
-    "config.yaml",
-)  # every job writes the last
-
+# What the demo writes, by a file that shows it to be an earlier demo's. Every job writes a config.
+_WRITTEN = {
+    f"clips/videos/{ACTIONS[0]}": ("clips", "detector", "detection", "config.yaml"),
+    "recordings/videos/recording_1.avi": ("recordings", "long"),
+}
 RECORDINGS = 2, 60  # how many long ones, and their seconds
 
 # Small enough to train from random weights in about a minute.
@@ -49,9 +45,11 @@ def demo(out: Location = "demo-run", *, runner: Runner | None = None) -> DemoRes
     if not files.is_local(run.url):
         raise UsageError(f"the demo needs a local folder, not {run}")
     clips, recordings = Path(run.path("clips")), Path(run.path("recordings"))
-    is_earlier_demo = files.exists(run.path(MARKER)) and (clips / "videos" / ACTIONS[0]).exists()
-    taken = [name for name in _WRITTEN if files.exists(run.path(name))]
-    if taken and not is_earlier_demo:
+    is_run = files.exists(run.path(MARKER))
+    others = [
+        own for sign, own in _WRITTEN.items() if not (is_run and files.exists(run.path(sign)))
+    ]
+    if taken := [name for own in others for name in own if files.exists(run.path(name))]:
         raise UsageError(
             f"{run} holds '{taken[0]}', which the demo did not make and would write to; "
             "give another --out"

@@ -174,6 +174,7 @@ def _clip(
     with tempfile.TemporaryDirectory() as folder:
         path, times = f"{folder}/clip.mp4", playback.times(frames)
         write_mp4(path, iter(pictures), playback.fps / frames.step, mistakes.CLIP_CRF, times)
-        return Path(path).read_bytes(), cv2.imencode(
+        _, poster = cv2.imencode(
             ".jpg", pictures[len(pictures) // 2], [cv2.IMWRITE_JPEG_QUALITY, 70]
-        )[1].tobytes()
+        )
+        return Path(path).read_bytes(), poster.tobytes()
